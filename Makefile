@@ -28,17 +28,17 @@ lint: system $(VENV)/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/mypy
-	shellcheck .ci/run $$(grep -rlE '^#!/bin/(ba)?sh' tools debian debian-examples) debgen/convert/debgen-converted
+	shellcheck .ci/run $$(grep -rlE '^#!/bin/(ba)?sh' tools debian debian-examples) debgen/repository/debgen-converted
 	tools/lint-c
 	tools/lint-perl
 
 # Upstream rocRAND and rocSPARSE, from source to installed packages.
 real-builds: system $(VENV)/dev
-	$(PYTEST) -m long tests/packaging/test_real_builds.py
+	$(PYTEST) -m long tests/source/test_real_builds.py
 
 # Debian's ROCm stack, converted, installed and driven on pretend GPUs.
 real-stack: system $(VENV)/dev
-	$(PYTEST) -m long tests/convert/test_real_stack.py
+	$(PYTEST) -m long tests/repository/test_real_stack.py
 
 # The installation scenarios on the apt of bookworm, trixie and sid.
 test-suites: system $(VENV)/dev
@@ -46,11 +46,11 @@ test-suites: system $(VENV)/dev
 
 # All else that is too long for CI: Debian's large packages, sbuild, arm64, the sweep of the map.
 test-long: system $(VENV)/dev
-	$(PYTEST) -m long --ignore tests/selector --ignore tests/packaging/test_real_builds.py \
-		--ignore tests/convert/test_real_stack.py
+	$(PYTEST) -m long --ignore tests/selector --ignore tests/source/test_real_builds.py \
+		--ignore tests/repository/test_real_stack.py
 
 fuzz: system $(VENV)/dev
-	tools/as-root $(BIN)/python -m tests.binary.fuzz
+	tools/as-root $(BIN)/python -m tests.formats.fuzz
 	$(BIN)/python -m tests.loader.fuzz
 
 bench: system $(VENV)/dev

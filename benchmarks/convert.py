@@ -1,6 +1,6 @@
 """debgen convert of trixie's librocsparse0, against dpkg-deb -x of it."""
 
-from tests.convert.real import scratch
+from tests.repository.real import scratch
 from tests.support.archive import binary_package
 
 from .harness import DEBGEN, Result, run

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import DEBGEN, Result, race, run
-from tests.packaging.upstream import unpack_packaging
+from tests.source.upstream import unpack_packaging
 
 
 def measure() -> list[Result]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.packaging.upstream import unpack_upstream
+from tests.source.upstream import unpack_upstream
 from tests.support import toy
 from tests.support.cache import cached
 from tests.support.chroot import Chroot

@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.harness import DEBGEN, Result, run
-from tests.packaging.upstream import unpack_upstream
+from tests.source.upstream import unpack_upstream
 from tests.support import toy
 from tests.support.chroot import Chroot
 

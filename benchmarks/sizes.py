@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from debgen import names
-from tests.convert import real
+from debgen.base import names
+from tests.repository import real
 from tests.slim.runtime import ideal_size
 from tests.support.archive import binary_package
 from tests.support.cli import ROOT, debgen

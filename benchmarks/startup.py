@@ -4,8 +4,8 @@ import shutil
 import statistics
 from collections.abc import Iterator, Sequence
 
-from debgen.binary import pack
-from debgen.binary.region import open_region
+from debgen.formats import pack
+from debgen.formats.region import open_region
 from debgen.packs import paths
 from tests.support.sysfs import write_sysfs
 

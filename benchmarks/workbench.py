@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from debgen import archmap
+from debgen.gpus import archmap
 from debgen.packs.cutter import PackDestination, Settings, cut_file
 from tests.loader.build import loader
 from tests.pretend_gpu import PretendGpus

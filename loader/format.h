@@ -1,6 +1,6 @@
 /* The stub and the pack as they are stored: format 1, little-endian.
  *
- * docs/packs.md describes them; debgen/binary/stub.py and pack.py write them.
+ * docs/packs.md describes them; debgen/formats/stub.py and pack.py write them.
  */
 #ifndef PACKS_FORMAT_H
 #define PACKS_FORMAT_H

@@ -7,7 +7,7 @@ import tempfile
 
 import pytest
 
-from tests.packaging.examples import hipdemo_rebuild
+from tests.source.examples import hipdemo_rebuild
 from tests.support import toy
 from tests.support.chroot import Chroot
 from tests.support.needs import need_tools

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from debgen import archmap as module
-from debgen.archmap import Fit, Target
-from debgen.errors import UserError
+from debgen.base.errors import UserError
+from debgen.formats.target_id import Target
+from debgen.gpus import archmap as module
+from debgen.gpus.archmap import Fit
 from tests.support.cli import debgen
 from tests.support.sysfs import Card, write_sysfs
 

@@ -1,4 +1,4 @@
-"""debgen.atomic: whole or not at all, after a kill and beside another run."""
+"""debgen.base.atomic: whole or not at all, after a kill and beside another run."""
 
 import os
 import signal
@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from debgen import atomic
-from debgen.errors import UserError
+from debgen.base import atomic
+from debgen.base.errors import UserError
 from tests.support.cli import ROOT
 
 KILLED = {
@@ -22,7 +22,7 @@ KILLED = {
 def test_the_next_writer_removes_what_a_killed_run_left(tmp_path, kind):
     (tmp_path / "result").write_text("old")
     (tmp_path / "notes.partial").write_text("the user's")
-    start = "import os, sys; from debgen import atomic; path = sys.argv[1]\n"
+    start = "import os, sys; from debgen.base import atomic; path = sys.argv[1]\n"
     start += "def die(): os.kill(os.getpid(), 9)\n"
     command = [sys.executable, "-c", start + KILLED[kind], tmp_path / "result"]
     assert subprocess.run(command, cwd=ROOT, check=False).returncode == -signal.SIGKILL

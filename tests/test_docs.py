@@ -24,7 +24,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from debgen.cli import COMMANDS, cli
-from tests.binary import samples
+from tests.formats import samples
 from tests.support import toy
 from tests.support.cli import ROOT, debgen
 from tests.support.sysfs import write_sysfs
@@ -240,8 +240,8 @@ def test_a_command_that_is_shown_runs(line, stand_ins, tmp_path, monkeypatch):
     assert not any(os.path.isabs(word) for word in words), "this would leave the scratch directory"
     cwd = top / ("unsplit" if words[0] == "init" else "split")
     arguments = [name for word in words for name in glob.glob(word, root_dir=cwd) or [word]]
-    monkeypatch.setattr("debgen.hardware.machine.SYSFS", "../sys")
-    report = (ROOT / "tests/hardware/reports/rocminfo-rdna4-igpu.txt").read_text()
+    monkeypatch.setattr("debgen.gpus.sysfs.SYSFS", "../sys")
+    report = (ROOT / "tests/detect/reports/rocminfo-rdna4-igpu.txt").read_text()
     result = debgen(*arguments, cwd=cwd, env={"PATH": top / "bin"}, input=report, status=None)
     # These may give a negative answer about the stand-ins.
     judges = words[0] in ("check", "doctor", "inspect")

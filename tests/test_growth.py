@@ -10,13 +10,14 @@ import tracemalloc
 
 import pytest
 
-from debgen import archmap, resources, textfile
-from debgen.binary.scan import read_path
-from debgen.hardware.reports import read_report
-from debgen.packaging import adopt, control, generate
-from debgen.packaging.tree import Tree
-from tests.binary import samples
-from tests.lint.support import MAP, append, check
+from debgen.base import resources, textfile
+from debgen.formats.scan import read_path
+from debgen.gpus import archmap
+from debgen.gpus.reports import read_report
+from debgen.source import adopt, control, generate
+from debgen.source.tree import Tree
+from tests.check.support import MAP, append, check
+from tests.formats import samples
 from tests.support import toy
 from tests.support.cli import ROOT
 
@@ -59,7 +60,7 @@ def package(directory, scale):
 
 
 def report(_directory, scale):
-    return (ROOT / "tests/hardware/reports/lspci-mi300x-8gpu.txt").read_text() * scale
+    return (ROOT / "tests/detect/reports/lspci-mi300x-8gpu.txt").read_text() * scale
 
 
 def larger_map(directory, scale):

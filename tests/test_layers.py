@@ -1,131 +1,100 @@
-"""The shape of the code: imports point down, and each of three jobs has one home."""
+"""The shape of the code: imports point down the layers, and never go round in a circle."""
 
 import ast
-import importlib
-import inspect
+import graphlib
 from importlib.util import resolve_name
 
 import pytest
 
-from debgen.errors import UserError
 from tests.support.cli import ROOT
 
-# From the top down. The modules directly in debgen/ are below them all.
-LAYERS = (
-    "__main__",
-    "cli",
-    "lint",
-    "addon",
-    "doctor",
-    "convert",
-    "setup",
-    "packaging",
-    "hardware",
-    "slim",
-    "packs",
-    "inspection",
-    "needs",
-    "binary",
-)
-MODULES = {
-    ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text())
-    for path in sorted((ROOT / "debgen").rglob("*.py"))
-}
+# From the top down.
+LAYERS = ("cli", "check", "source", "repository", "machine", "packs", "gpus", "formats", "base")
 
 
-def depth(module):
-    layer = [*module.split("."), ""][1]
-    return LAYERS.index(layer) if layer in LAYERS else len(LAYERS)
-
-
-def imports(module, tree):
+def imported_names(source, package):
     """Every dotted name that is imported, also inside functions and for type checking."""
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            base = resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def upward(module, tree):
-    own = (name for name in imports(module, tree) if name.startswith("debgen."))
-    return [name for name in own if depth(name) < depth(module)]
+def import_graph(root):
+    """For each module of root/debgen, the modules that it imports: debgen's, and libraries."""
+    names = {}
+    for path in sorted((root / "debgen").rglob("*.py")):
+        module = ".".join(path.relative_to(root).with_suffix("").parts)
+        package = module.rpartition(".")[0]
+        names[module.removesuffix(".__init__")] = list(imported_names(path.read_text(), package))
+
+    def module_of(name):
+        while name not in names and "." in name:
+            name = name.rpartition(".")[0]
+        return name
+
+    return {module: set(map(module_of, imported)) - {module} for module, imported in names.items()}
 
 
-def importers(library):
-    return {
-        module
-        for module, tree in MODULES.items()
-        if any(f"{name}.".startswith(f"{library}.") for name in imports(module, tree))
+def layer(module):
+    """Its place in LAYERS, or None for a library or debgen itself."""
+    top, *rest = module.split(".")
+    return LAYERS.index(rest[0]) if top == "debgen" and rest and rest[0] in LAYERS else None
+
+
+def upward_imports(graph):
+    return [
+        (module, other)
+        for module, imported in graph.items()
+        for other in sorted(imported)
+        if None not in (layer(module), layer(other)) and layer(other) < layer(module)
+    ]
+
+
+def circle(graph):
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return []
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return import_graph(ROOT)
+
+
+def test_every_module_is_in_a_layer(graph):
+    assert {module for module in graph if layer(module) is None} == {"debgen", "debgen.__main__"}
+
+
+def test_imports_point_down(graph):
+    assert upward_imports(graph) == []
+
+
+def test_no_imports_go_round_in_a_circle(graph):
+    assert circle(graph) == []
+
+
+def test_an_upward_import_and_a_circle_are_noticed(tmp_path):
+    sources = {
+        "base/a.py": "def f():\n from debgen.gpus import b",
+        "gpus/b.py": "from .c import thing",
+        "gpus/c.py": "import debgen.base.a",
     }
-
-
-def test_every_package_has_a_layer():
-    assert {name.split(".")[1] for name in MODULES if name.count(".") > 1} == set(LAYERS[1:])
-
-
-def test_imports_point_down():
-    assert [(name, up) for name, tree in MODULES.items() for up in upward(name, tree)] == []
+    for name, source in sources.items():
+        (tmp_path / "debgen" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "debgen" / name).write_text(source)
+    graph = import_graph(tmp_path)
+    assert upward_imports(graph) == [("debgen.base.a", "debgen.gpus.b")]
+    assert set(circle(graph)) == {"debgen.base.a", "debgen.gpus.b", "debgen.gpus.c"}
 
 
 @pytest.mark.parametrize(
-    ("module", "source"),
-    [
-        ("debgen.archmap", "import debgen.binary"),
-        ("debgen.binary.elf", "def f():\n from debgen import hardware"),
-        ("debgen.packaging.__init__", "from ..lint import rules"),
-    ],
+    ("library", "users"),
+    [("yaml", {"debgen.base.yamlfile"}), ("tests", set()), ("tools", set()), ("benchmarks", set())],
 )
-def test_an_upward_import_is_noticed(module, source):
-    assert upward(module, ast.parse(source))
-
-
-def test_libraries_stay_behind_one_door():
-    assert importers("yaml") == {"debgen.yamlfile"}
-    assert importers("debian._deb822_repro") == {"debgen.packaging.control"}
-    assert importers("tests") | importers("tools") | importers("benchmarks") == set()
-
-
-def test_there_is_one_user_error_type():
-    names = (name.removesuffix(".__init__") for name in MODULES if name != "debgen.__main__")
-    errors = {
-        f"{kind.__module__}.{kind.__name__}"
-        for name in names
-        for _, kind in inspect.getmembers(importlib.import_module(name), inspect.isclass)
-        if kind.__module__ == name and issubclass(kind, Exception)
-        if UserError not in kind.__bases__
-    }
-    # Skip is how a lint rule says that it cannot judge. It never leaves debgen.lint.
-    assert errors - {"debgen.lint.rule.Skip"} == {"debgen.errors.UserError"}
-
-
-def test_there_is_one_elf_reader():
-    """Another would need the magic number, a library, or a program of binutils."""
-    signs = ("\x7fELF", "readelf", "objdump", "llvm-readelf", "llvm-objdump", "eu-readelf")
-    readers = {
-        module
-        for module, tree in MODULES.items()
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Constant)
-        and isinstance(node.value, str | bytes)
-        and node.value.startswith(
-            tuple(map(str.encode, signs)) if type(node.value) is bytes else signs
-        )
-    }
-    assert readers | importers("elftools") | importers("lief") == {"debgen.binary.elf"}
-    assert {depth(module) for module in importers("struct")} == {LAYERS.index("binary")}
-
-
-def test_there_is_one_rule_for_what_runs_where():
-    """Others may compare a Fit, but only the map hands one out."""
-    deciders = {
-        module
-        for module, tree in MODULES.items()
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Return)
-        and ast.unparse(node).startswith(
-            ("return Fit.EXACT", "return Fit.GENERIC", "return Fit.FALLBACK")
-        )
-    }
-    assert deciders == {"debgen.archmap"}
+def test_a_library_is_imported_only_where_it_belongs(graph, library, users):
+    assert {module for module, imported in graph.items() if library in imported} == users

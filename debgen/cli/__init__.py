@@ -14,10 +14,10 @@ from typing import NoReturn
 import click
 
 from debgen import __version__
+from debgen.base.errors import UserError, suggest
+from debgen.base.wording import printable
 from debgen.cli.completion import with_names
 from debgen.cli.options import remember_archmap, say
-from debgen.errors import UserError, suggest
-from debgen.wording import printable
 
 COMMANDS = (
     "init",

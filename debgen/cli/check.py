@@ -4,13 +4,13 @@ import sys
 
 import click
 
-from debgen.archmap import release_of
+from debgen.check import manual, output, run
+from debgen.check.inputs import Options
+from debgen.check.rule import SEVERITIES
+from debgen.check.rules import RULES
 from debgen.cli.options import archmap_file, load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
-from debgen.lint import manual, output, run
-from debgen.lint.inputs import Options
-from debgen.lint.rule import SEVERITIES
-from debgen.lint.rules import RULES
+from debgen.gpus.archmap import release_of
 
 
 @click.command("check")

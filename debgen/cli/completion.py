@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 import click
 from click.shell_completion import CompletionItem
 
-from debgen import archmap
-from debgen.archmap import ArchMap
-from debgen.errors import UserError
+from debgen.base.errors import UserError
+from debgen.gpus import archmap
+from debgen.gpus.archmap import ArchMap
 
 _Lister = Callable[[ArchMap], Iterable[str]]
 
@@ -47,7 +47,7 @@ class _Names(click.types.StringParamType):
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
         try:
-            names = self.lister(archmap.load(ctx.meta.get("debgen.archmap")))
+            names = self.lister(archmap.load(ctx.meta.get("debgen.gpus.archmap")))
         except UserError:
             return []
         return [CompletionItem(name) for name in names if name.startswith(incomplete.lower())]

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from debgen import names
+from debgen.base import names
+from debgen.base.wording import printable
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
-from debgen.convert import job, summary
-from debgen.convert.splitting import ConvertOptions
-from debgen.wording import printable
+from debgen.repository import job, summary
+from debgen.repository.splitting import ConvertOptions
 
 
 @click.command("convert")

@@ -5,15 +5,17 @@ import sys
 
 import click
 
-from debgen.archmap import ArchMap
+from debgen.base.errors import UserError
 from debgen.cli.options import load_archmap, remember_archmap, say
-from debgen.errors import UserError
-from debgen.hardware import answer, machine, marker
-from debgen.hardware.choice import EXIT_STATUS
-from debgen.hardware.detection import Detection, detect
-from debgen.hardware.gpu import Survey
-from debgen.hardware.names import names_a_gpu, survey_names
-from debgen.hardware.reports import paste, read_report
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.gpu import Survey
+from debgen.gpus.names import names_a_gpu, survey_names
+from debgen.gpus.reports import paste, read_report
+from debgen.gpus.sysfs import read_machine
+from debgen.machine import marker
+from debgen.machine.detect import answer
+from debgen.machine.detect.choice import EXIT_STATUS
+from debgen.machine.detect.detection import Detection, detect
 
 
 @click.command("detect", short_help="Tell which package a machine's GPU needs.")
@@ -113,7 +115,7 @@ def _survey(
     if gpus:
         return survey_names(archmap, gpus)
     if report is None:
-        return machine.read_machine(archmap, machine.SYSFS if sysfs is None else sysfs)
+        return read_machine(archmap, sysfs)
     if report == "-" and sys.stdin and sys.stdin.isatty():
         say("Paste the report, then press Ctrl-D.")
     try:

@@ -9,19 +9,21 @@ from typing import NoReturn
 
 import click
 
-from debgen import setuprecord
-from debgen.archmap import OVERRIDE, ArchMap, Target
+from debgen.base.wording import printable
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
-from debgen.doctor import output
-from debgen.doctor.diagnosis import AskedGpu, Doctor, is_of_use
-from debgen.doctor.survey import is_a_system, read_tree
-from debgen.hardware import machine, visible
-from debgen.hardware.gpu import Gpu
-from debgen.hardware.names import resolve, split_names
-from debgen.needs.override import override_note, overrides
-from debgen.setuprecord import SetupSettings
-from debgen.wording import printable
+from debgen.formats.target_id import Target
+from debgen.gpus import visible
+from debgen.gpus.archmap import OVERRIDE, ArchMap
+from debgen.gpus.gpu import Gpu
+from debgen.gpus.names import resolve, split_names
+from debgen.gpus.needs.override import override_note, overrides
+from debgen.gpus.sysfs import read_machine
+from debgen.machine import setuprecord
+from debgen.machine.doctor import output
+from debgen.machine.doctor.diagnosis import AskedGpu, Doctor, is_of_use
+from debgen.machine.doctor.survey import is_a_system, read_tree
+from debgen.machine.setuprecord import SetupSettings
 
 
 @click.command("doctor")
@@ -99,7 +101,7 @@ def _node_types(archmap: ArchMap, texts: tuple[str, ...]) -> list[AskedGpu]:
 
 
 def _this_machine(archmap: ArchMap, sysfs: str | None, root: str) -> list[AskedGpu]:
-    survey = machine.read_machine(archmap, sysfs or machine.SYSFS)
+    survey = read_machine(archmap, sysfs or None)
     cards = _usable_cards(survey.gpus)
     for note in survey.notes:
         say(note)

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 import debgen
+from debgen.base.errors import UserError
+from debgen.base.wording import table
 from debgen.cli.options import archmap_file, remember_archmap, say
-from debgen.errors import UserError
-from debgen.packaging import config, generate, state, sync
-from debgen.packaging.plan import Plan
-from debgen.packaging.tree import Tree, editing, find_root
-from debgen.wording import table
+from debgen.source import config, generate, state, sync
+from debgen.source.plan import Plan
+from debgen.source.tree import Tree, editing, find_root
 
 
 def report(update: generate.Update, changes: dict[str, str]) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 import click
 
-from debgen.archmap import ArchMap, Target
+from debgen.base.errors import UserError
 from debgen.cli.options import say
-from debgen.errors import UserError
-from debgen.hardware import machine, visible
-from debgen.hardware.gpu import Gpu
-from debgen.hardware.names import resolve, split_names
+from debgen.formats.target_id import Target
+from debgen.gpus import visible
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.gpu import Gpu
+from debgen.gpus.names import resolve, split_names
+from debgen.gpus.sysfs import read_machine
 
 sysfs_option = click.option(
     "--sysfs", metavar="DIR", type=click.Path(), help="With --detected: read this in place of /sys."
@@ -37,7 +39,7 @@ def detected_gpus(archmap: ArchMap, sysfs: str | None, only_visible: bool = Fals
 
     With `only_visible`, those that ROCR_VISIBLE_DEVICES and the like hide are left out.
     """
-    survey = machine.read_machine(archmap, sysfs or machine.SYSFS)
+    survey = read_machine(archmap, sysfs or None)
     gpus = visible.gpus_in_view(survey.gpus, os.environ if only_visible else {})
     settings = " with ".join(visible.settings(os.environ))
     for gpu in survey.gpus:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from debgen.base.errors import UserError
 from debgen.cli.generate import report, require_no_loss
 from debgen.cli.options import archmap_file, remember_archmap, say
-from debgen.errors import UserError
-from debgen.packaging import adopt, advice, config
-from debgen.packaging.rebuild.settings import HOOKS
-from debgen.packaging.tree import editing, find_root
+from debgen.source import adopt, advice, config
+from debgen.source.rebuild.settings import HOOKS
+from debgen.source.tree import editing, find_root
 
 _ABOUT_PACKS = (
     "This is the rebuild method, with one build for each group. Packs build once, copy no scripts "

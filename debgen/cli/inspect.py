@@ -6,16 +6,16 @@ import sys
 
 import click
 
-from debgen.archmap import OVERRIDE
-from debgen.binary.model import Scan
-from debgen.binary.scan import read_joined
+from debgen.base.wording import printable
+from debgen.check.inspect.inputs import InspectedPaths
+from debgen.check.inspect.report import damage
 from debgen.cli import gpus
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
-from debgen.inspection.inputs import InspectedPaths
-from debgen.inspection.report import damage
-from debgen.needs.override import override_note, overrides
-from debgen.wording import printable
+from debgen.formats.model import Scan
+from debgen.formats.scan import read_joined
+from debgen.gpus.archmap import OVERRIDE
+from debgen.gpus.needs.override import override_note, overrides
 
 
 @click.command("inspect")

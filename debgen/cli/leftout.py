@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from debgen.archmap import OVERRIDE, ArchMap, Target
-from debgen.hardware import visible
-from debgen.hardware.gpu import Gpu
-from debgen.needs.override import overrides
-from debgen.wording import MISSING_CODE_SYMPTOM
+from debgen.base.wording import MISSING_CODE_SYMPTOM
+from debgen.formats.target_id import Target
+from debgen.gpus import visible
+from debgen.gpus.archmap import OVERRIDE, ArchMap
+from debgen.gpus.gpu import Gpu
+from debgen.gpus.needs.override import overrides
 
 
 def notes(

@@ -2,12 +2,12 @@
 
 import click
 
-from debgen import archmap
+from debgen.gpus import archmap
 
 
 def _remember(ctx: click.Context, _option: click.Parameter, value: str | None) -> None:
     if value is not None:
-        ctx.meta["debgen.archmap"] = value
+        ctx.meta["debgen.gpus.archmap"] = value
 
 
 # Accepted before and after the command's name.
@@ -23,7 +23,7 @@ remember_archmap = click.option(
 
 def archmap_file() -> str | None:
     """The value of --archmap, if it was given."""
-    path: str | None = click.get_current_context().meta.get("debgen.archmap")
+    path: str | None = click.get_current_context().meta.get("debgen.gpus.archmap")
     return path
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from debgen.wording import printable
+from debgen.base.wording import printable
 
 _DELAY, _INTERVAL, _BAR = 0.5, 0.1, 20
 _ERASE = "\r\x1b[K"

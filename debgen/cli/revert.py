@@ -6,8 +6,8 @@ import click
 
 from debgen.cli.generate import show_diff
 from debgen.cli.options import archmap_file, remember_archmap, say
-from debgen.packaging import revert, sync
-from debgen.packaging.tree import editing, find_root
+from debgen.source import revert, sync
+from debgen.source.tree import editing, find_root
 
 
 @click.command("revert")

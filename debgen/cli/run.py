@@ -9,7 +9,8 @@ import sys
 import click
 
 from debgen.cli.options import load_archmap, remember_archmap, say
-from debgen.hardware import installed, launch, machine, runtime
+from debgen.gpus.sysfs import read_machine
+from debgen.machine import installed, launch, runtime
 
 
 @click.command(
@@ -53,7 +54,7 @@ def command(
     if numbers is not None and not re.fullmatch(r"[0-9]{1,6}(,[0-9]{1,6})*", numbers):
         raise click.UsageError("--gpu takes a number that `debgen detect` shows, like 1")
     archmap = load_archmap()
-    survey = machine.read_machine(archmap, machine.SYSFS if sysfs is None else sysfs)
+    survey = read_machine(archmap, sysfs)
     if not survey.gpus:
         say(f"debgen: {survey.doubt or 'found no AMD GPU to run on'}")
         sys.exit(1)

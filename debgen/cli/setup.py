@@ -7,19 +7,19 @@ from dataclasses import replace
 
 import click
 
-from debgen import archmap as archmaps
-from debgen import setuprecord
-from debgen.archmap import ArchMap
+from debgen.base.errors import UserError
 from debgen.cli import leftout
 from debgen.cli.options import archmap_file, remember_archmap, say
 from debgen.cli.progress import progress
 from debgen.cli.slim import named_gpus
-from debgen.errors import UserError
-from debgen.hardware import machine
-from debgen.hardware.gpu import Survey
-from debgen.setup import actions, hook, plan
-from debgen.setup.settings import for_machine, for_named
-from debgen.setuprecord import SetupRecord, SetupSettings
+from debgen.gpus import archmap as archmaps
+from debgen.gpus import sysfs
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.gpu import Survey
+from debgen.machine import setuprecord
+from debgen.machine.setup import actions, hook, plan
+from debgen.machine.setup.settings import for_machine, for_named
+from debgen.machine.setuprecord import SetupRecord, SetupSettings
 
 
 @click.command("setup")
@@ -103,7 +103,7 @@ def command(
         keep_debug=base.keep_debug if keep_debug is None else keep_debug,
         local=base.local if local is None else local,
     )
-    survey = machine.read_machine(archmap)
+    survey = sysfs.read_machine(archmap)
     if names or groups:
         chosen = [archmap.group(name.strip()).name for text in groups for name in text.split(",")]
         settings = for_named(archmap, base, named_gpus(archmap, names), chosen, survey)

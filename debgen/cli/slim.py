@@ -8,19 +8,21 @@ from typing import Any
 
 import click
 
-from debgen.archmap import OVERRIDE, ArchMap, Target
+from debgen.base.wording import amount, counted, printable
 from debgen.cli import gpus, leftout
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
-from debgen.hardware import machine
-from debgen.hardware.gpu import Gpu
-from debgen.hardware.names import split_names
-from debgen.needs.override import override_note, overrides
-from debgen.slim import batch
-from debgen.slim.batch import InputResult
-from debgen.slim.choice import Request
-from debgen.slim.job import Destination, SlimResult, slim
-from debgen.wording import amount, counted, printable
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import OVERRIDE, ArchMap
+from debgen.gpus.gpu import Gpu
+from debgen.gpus.names import split_names
+from debgen.gpus.needs.override import override_note, overrides
+from debgen.gpus.sysfs import read_machine
+from debgen.machine.slim import batch
+from debgen.machine.slim.batch import InputResult
+from debgen.machine.slim.choice import Request
+from debgen.machine.slim.destination import Destination
+from debgen.machine.slim.job import SlimResult, slim
 
 
 @click.command("slim")
@@ -107,7 +109,7 @@ def command(
     )
     if detected:
         request = _with_detected(archmap, request, gpus.detected_gpus(archmap, sysfs, True))
-    present = machine.read_machine(archmap, sysfs or machine.SYSFS).gpus
+    present = read_machine(archmap, sysfs or None).gpus
     destination = Destination(output, in_place, dry_run, compression, force)
 
     several = len(sources) > 1 or batch.is_wheel_directory(sources[0])

@@ -5,10 +5,12 @@ from typing import NoReturn
 
 import click
 
-from debgen.archmap import ArchMap, Suite, Target
 from debgen.cli.gpus import named
 from debgen.cli.options import load_archmap, remember_archmap, say
-from debgen.hardware import machine, targets
+from debgen.formats.target_id import Target
+from debgen.gpus import targets
+from debgen.gpus.archmap import ArchMap, Suite
+from debgen.gpus.sysfs import read_machine
 
 FORMATS = ("table", "list", "cmake", "hipcc", "pytorch", "spack", "json")
 
@@ -85,7 +87,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def _detected(archmap: ArchMap, sysfs: str | None) -> list[str]:
-    survey = machine.read_machine(archmap, machine.SYSFS if sysfs is None else sysfs)
+    survey = read_machine(archmap, sysfs)
     if survey.doubt:
         _fail(survey.doubt, 3)
     isas = []

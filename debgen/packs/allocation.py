@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from debgen.archmap import ArchMap, Group, Target
-from debgen.needs.coverage import in_order
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap, Group
+from debgen.gpus.needs.coverage import in_order
 
 
 @dataclass(frozen=True)

@@ -10,21 +10,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from debgen import atomic
-from debgen.archmap import ArchMap, Target
-from debgen.binary import pack, strip, stub
-from debgen.binary.bundle import BundleReader
-from debgen.binary.cut import annex, imports, verify, wrappers
-from debgen.binary.cut.imports import Redirection
-from debgen.binary.cut.keep import linked_file
-from debgen.binary.cut.sink import Sink
-from debgen.binary.elf import Elf
-from debgen.binary.model import Bundle
-from debgen.binary.region import Region, Spool, open_region, same
-from debgen.binary.stub import Stub, StubEntry, StubPack
-from debgen.errors import UserError
-from debgen.needs.coverage import in_order
+from debgen.base import atomic
+from debgen.base.errors import UserError
+from debgen.formats import pack, strip, stub
+from debgen.formats.bundle import BundleReader
+from debgen.formats.elf import Elf
+from debgen.formats.model import Bundle
+from debgen.formats.region import Region, Spool, open_region, same
+from debgen.formats.stub import Stub, StubEntry, StubPack
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.needs.coverage import in_order
 from debgen.packs import paths, table
+from debgen.packs.cut import annex, imports, verify, wrappers
+from debgen.packs.cut.imports import Redirection
+from debgen.packs.cut.keep import linked_file
+from debgen.packs.cut.sink import Sink
 
 LOADER_SONAME = "libamdgpu-packs.so.1"
 # The loader's interface, as in debian/libamdgpu-packs1.symbols. loader/watch.c has the launches.

@@ -8,10 +8,11 @@ import posixpath
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from debgen.archmap import ArchMap, Group, Target
-from debgen.binary import kernelfiles
-from debgen.binary.model import Member
-from debgen.binary.targets import CODE_OBJECT_SUFFIXES, named_target
+from debgen.formats import kernelfiles
+from debgen.formats.model import Member
+from debgen.formats.target_id import Target
+from debgen.formats.targets import CODE_OBJECT_SUFFIXES, named_target
+from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs import staging
 
 _MOST_LINKS = 40  # Linux gives up there too.

@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from debgen import manifest, names
-from debgen.archmap import Group
-from debgen.packs import overrides, scripts, staging
+from debgen.base import names
+from debgen.gpus.archmap import Group
+from debgen.packs import manifest, overrides, scripts, staging
 from debgen.packs.allocation import Allocation
 from debgen.packs.staging import CONTROL_DIRECTORY
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from debgen.archmap import Target
+from debgen.formats.target_id import Target
 
 DIRECTORY = "amdgpu-packs"
 DEBUG_ROOT = "usr/lib/debug"

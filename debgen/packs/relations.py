@@ -8,8 +8,9 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from debgen import names
-from debgen.archmap import ArchMap, Group, Target
+from debgen.base import names
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs.allocation import Allocation
 
 # The other split libraries that this one needs, of either method: the targets of their groups.

@@ -5,7 +5,7 @@ They must move: a user who names a group's package does not get the metapackage.
 
 import re
 
-from debgen.errors import UserError
+from debgen.base.errors import UserError
 
 NAMES = ("preinst", "postinst", "prerm", "postrm", "config")
 

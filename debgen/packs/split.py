@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from debgen.archmap import ArchMap, Group, Target
-from debgen.binary import elf, scan
-from debgen.binary.codeobject import is_code_object
-from debgen.binary.model import Member
-from debgen.errors import UserError
+from debgen.base.errors import UserError
+from debgen.base.wording import printable
+from debgen.formats import elf, scan
+from debgen.formats.codeobject import is_code_object
+from debgen.formats.model import Member
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs import datafiles, staging
 from debgen.packs.allocation import Allocation, allocate
 from debgen.packs.cutter import CutFile, PackDestination, Settings, Uncuttable, cut_file
-from debgen.wording import printable
 
 _MOST_PATHS_IN_A_NOTICE = 3
 _WHY_NOT_CUT = {

@@ -5,9 +5,9 @@ import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from debgen.binary import tree
-from debgen.binary.model import Member
-from debgen.errors import UserError
+from debgen.base.errors import UserError
+from debgen.formats import tree
+from debgen.formats.model import Member
 
 CONTROL_DIRECTORY = "DEBIAN"
 

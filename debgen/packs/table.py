@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import product
 
-from debgen.archmap import ISA_NAME, ArchMap, Fit, Isa, Suite, Target
-from debgen.binary.stub import StubGpu
+from debgen.formats.stub import StubGpu
+from debgen.formats.target_id import ISA_NAME, Target
+from debgen.gpus.archmap import ArchMap, Fit, Isa, Suite
 
 
 def runtimes(archmap: ArchMap, needed: Sequence[str]) -> list[Suite]:

@@ -8,7 +8,7 @@ import resource
 import subprocess
 
 from tests.addon import support
-from tests.packaging.upstream import unpack_upstream
+from tests.source.upstream import unpack_upstream
 from tests.support import toy
 from tests.support.cache import cached
 from tests.support.chroot import Chroot

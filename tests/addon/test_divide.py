@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from debgen import archmap, manifest
-from debgen.archmap import Target
-from debgen.errors import UserError
-from debgen.packs import overrides, relations, scripts
+from debgen.base.errors import UserError
+from debgen.formats.target_id import Target
+from debgen.gpus import archmap
+from debgen.packs import manifest, overrides, relations, scripts
 from debgen.packs.allocation import allocate
 from debgen.packs.cutter import PackDestination, Settings
 from debgen.packs.divide import divide

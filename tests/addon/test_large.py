@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from tests.addon import hiptoy, support
-from tests.packaging.debs import LIBDIR
 from tests.pretend_gpu import PretendGpus
+from tests.source.debs import LIBDIR
 from tests.support import toy
 from tests.support.cli import ROOT, debgen
 

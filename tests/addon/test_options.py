@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 
-from debgen.binary import pack
-from debgen.binary.region import open_region
+from debgen.formats import pack
+from debgen.formats.region import open_region
 from tests.addon import hiptoy, support
-from tests.packaging import debs
-from tests.packaging.conftest import snapshot
-from tests.packaging.debs import LIBDIR
 from tests.pretend_gpu import PretendGpus
+from tests.source import debs
+from tests.source.conftest import snapshot
+from tests.source.debs import LIBDIR
 from tests.support import toy
 from tests.support.cli import debgen
 

@@ -6,9 +6,9 @@ import pytest
 
 from debgen import __version__
 from tests.addon import hiptoy, support
-from tests.packaging import debs
 from tests.pretend_gpu import PretendGpus
 from tests.shipping.source import DEB, build_deb, build_dependencies, copy_source
+from tests.source import debs
 from tests.support import toy
 from tests.support.chroot import Chroot
 

@@ -5,10 +5,10 @@ import re
 import pytest
 
 from tests.addon import hiptoy, support
-from tests.packaging import debs, upstream
-from tests.packaging.debs import FIVE_GROUPS, LIBDIR
-from tests.packaging.test_real_packaging import LOOKUP, OPTIONS, TENSILE
 from tests.pretend_gpu import PretendGpus
+from tests.source import debs, upstream
+from tests.source.debs import FIVE_GROUPS, LIBDIR
+from tests.source.test_real_packaging import LOOKUP, OPTIONS, TENSILE
 from tests.support import toy
 from tests.support.cli import debgen
 

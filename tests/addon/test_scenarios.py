@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from tests.addon import hiptoy, support
-from tests.packaging import debs
-from tests.packaging.debs import LIBDIR
 from tests.pretend_gpu import RUNTIME, PretendGpus
+from tests.source import debs
+from tests.source.debs import LIBDIR
 from tests.support import toy
 from tests.support.chroot import Chroot
 from tests.support.cli import debgen

@@ -1,3 +1,3 @@
-from tests.binary.conftest import library, linker, packages
+from tests.formats.conftest import library, linker, packages
 
 __all__ = ["library", "linker", "packages"]

@@ -2,9 +2,9 @@
 
 import json
 
-from debgen import manifest
-from debgen.archmap import Target
-from tests.binary.samples import FAT, MAP
+from debgen.formats.target_id import Target
+from debgen.packs import manifest
+from tests.formats.samples import FAT, MAP
 from tests.support.cli import debgen
 from tests.support.sysfs import write_sysfs
 
@@ -39,7 +39,7 @@ class Image:
             status.write(f"Architecture: amd64\n{fields}\n")
 
     def install_packs(self, trees, *groups):
-        """libfoo0, from the trees that tests.binary.split makes."""
+        """libfoo0, from the trees that tests.formats.split makes."""
         for suffix in ("common", *groups):
             top = trees / f"libfoo0-{suffix}"
             files = {str(p.relative_to(top)): p.read_bytes() for p in top.rglob("*") if p.is_file()}

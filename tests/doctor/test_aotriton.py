@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from tests.binary import samples
+from tests.formats import samples
 from tests.support.cli import debgen
 
 from .image import LIB, Image

@@ -9,12 +9,12 @@ import zipfile
 
 import pytest
 
-from debgen import setuprecord
-from debgen.doctor.survey import read_tree
-from debgen.setuprecord import SetupRecord, SetupSettings, SlimmedPackage
-from tests.binary import samples
-from tests.binary.samples import FAT, MAP, bundle, compressed
-from tests.binary.split import PACKS, install
+from debgen.machine import setuprecord
+from debgen.machine.doctor.survey import read_tree
+from debgen.machine.setuprecord import SetupRecord, SetupSettings, SlimmedPackage
+from tests.formats import samples
+from tests.formats.samples import FAT, MAP, bundle, compressed
+from tests.formats.split import PACKS, install
 from tests.support.cli import debgen
 from tests.support.sysfs import write_sysfs
 

@@ -6,9 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from debgen.binary.elf import Elf
-from debgen.binary.region import open_region
-from tests.binary.samples import bundle
+from debgen.formats.elf import Elf
+from debgen.formats.region import open_region
+from tests.formats.samples import bundle
 
 from . import build
 from .sample import HOST, PACKS, PATH, Toolchain, cut

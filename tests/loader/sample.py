@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from debgen import archmap
+from debgen.gpus import archmap
 from debgen.packs.cutter import PackDestination, Settings, cut_file
 from tests.support.needs import need_tools
 

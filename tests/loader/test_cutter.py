@@ -7,12 +7,12 @@ import subprocess
 
 import pytest
 
-from debgen.binary import pack, strip
-from debgen.binary.cut.sink import Sink
-from debgen.binary.region import Region, open_region
-from debgen.errors import UserError
+from debgen.base.errors import UserError
+from debgen.formats import pack, strip
+from debgen.formats.region import Region, open_region
 from debgen.packs import cutter, paths
-from tests.binary.samples import FAT, HOST, bundle, code_object, compressed, raw_bundle
+from debgen.packs.cut.sink import Sink
+from tests.formats.samples import FAT, HOST, bundle, code_object, compressed, raw_bundle
 from tests.support.cli import ROOT
 
 from .sample import PACKS, PATH, cut, real_code

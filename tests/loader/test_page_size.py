@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.binary.samples import bundle
+from tests.formats.samples import bundle
 from tests.support.archive import unpacked_package
 from tests.support.chroot import Chroot
 

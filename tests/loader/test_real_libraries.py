@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from debgen.binary import scan
+from debgen.formats import scan
 from tests.pretend_gpu import RUNTIME, PretendGpus
 from tests.support.archive import unpacked_package
 from tests.support.chroot import Chroot

@@ -2,10 +2,10 @@
 
 import pytest
 
-from debgen.binary import pack, strip
-from debgen.binary.elf import Elf
-from debgen.binary.region import Region, open_region
-from debgen.errors import UserError
+from debgen.base.errors import UserError
+from debgen.formats import pack, strip
+from debgen.formats.elf import Elf
+from debgen.formats.region import Region, open_region
 
 from .conftest import LIB
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from debgen.binary import stub
-from tests.binary.samples import bundle
+from debgen.formats import stub
+from tests.formats.samples import bundle
 from tests.support.sysfs import Card, write_sysfs
 
 from .sample import PACKS, PATH, cut, real_code

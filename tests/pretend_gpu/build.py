@@ -5,7 +5,7 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from debgen import archmap
+from debgen.gpus import archmap
 from tests.support.archive import unpacked_package
 from tests.support.cache import cached
 from tests.support.chroot import Chroot

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from debgen import archmap
-from debgen.archmap import Target
+from debgen.formats.target_id import BUNDLE_FORMATS, Target
+from debgen.gpus import archmap
 from tests.support.chroot import Chroot
 
 from . import PretendGpus
@@ -110,7 +110,7 @@ def test_which_code_each_gpu_is_given(objects, chroot):
     assert {Target.parse(code).processor for code, _ in dispatched} >= suite.loads
 
 
-@pytest.mark.parametrize("format", archmap.BUNDLE_FORMATS)
+@pytest.mark.parametrize("format", BUNDLE_FORMATS)
 def test_which_bundles_are_read(chroot, format):
     with Chroot("sid", "build", shared=chroot.shared) as builder:
         build_bundle(builder, format)

@@ -1,37 +1,8 @@
-"""Describe the command line and the documented Python names of the debgen that is imported."""
-
-import dataclasses
-import importlib
-import inspect
+"""Describe the command line of the debgen that is imported."""
 
 import click
 
 from debgen.cli import COMMANDS, cli
-
-
-def resolve(path):
-    """What `package.module:Name.attribute` names."""
-    module, _, names = path.partition(":")
-    found = importlib.import_module(module)
-    for name in filter(None, names.split(".")):
-        found = getattr(found, name)
-    return found
-
-
-def parameters(function):
-    """The names of its parameters. `*` marks keyword-only ones, and `=` those with a default."""
-    words = []
-    for parameter in inspect.signature(function).parameters.values():
-        star = "*" if parameter.kind == parameter.KEYWORD_ONLY else ""
-        default = "" if parameter.default is parameter.empty else "="
-        words.append(f"{star}{parameter.name}{default}")
-    return words
-
-
-def attributes(kind):
-    """The fields, properties and methods of a class."""
-    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
-    return {*dir(kind), *(field.name for field in fields)}
 
 
 def command_line():

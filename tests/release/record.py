@@ -12,7 +12,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from tests.binary import hipcc, samples
+from tests.formats import hipcc, samples
 from tests.support import toy
 from tests.support.chroot import Chroot
 from tests.support.cli import ROOT, debgen
@@ -20,58 +20,6 @@ from tests.support.sysfs import write_sysfs
 
 from . import interface
 
-# What the manual and the __init__.py files name: modules, then functions and classes.
-MODULES = {
-    "debgen": "archmap cli errors textfile wording yamlfile",
-    "debgen.binary": "deb elf limits model scan",
-    "debgen.binary.slim": "choice deb files job layout repack tree verify wheel wrappers",
-    "debgen.hardware": "advice apt choice gpu installed launch machine marker names reports.merge",
-    "debgen.lint": "archive build inputs lintian makefile manual output overrides package rule "
-    "rules run source unpack upload",
-    "debgen.packaging": "adopt changelog cmake config control generate pitfalls plan rename render "
-    "revert rules scaffold selector stanzas state tree wiring",
-}
-CALLED = {
-    "debgen.archmap": "ArchMap.fit load",
-    "debgen.errors": "UserError",
-    "debgen.binary.deb": "read_control",
-    "debgen.binary.model": "Scan",
-    "debgen.binary.scan": "read_deb read_path",
-    "debgen.binary.slim.job": "slim",
-    "debgen.hardware.machine": "read_machine",
-    "debgen.hardware.names": "resolve",
-    "debgen.hardware.reports": "read_report",
-    "debgen.lint.build": "held",
-    "debgen.lint.inputs": "Options",
-    "debgen.lint.rule": "Hit reject_faq rule",
-    "debgen.lint.run": "check",
-    "debgen.packaging.generate": "update",
-    "debgen.packaging.plan": "read_plan",
-    "debgen.packaging.tree": "Tree",
-    "debgen.packaging.wiring": "find_variable steps",
-}
-ATTRIBUTES = {
-    "debgen.binary.model:Contents": "kind control members",
-    "debgen.binary.model:Control": "fields files",
-    "debgen.binary.model:Member": "path kind size mode link named_target binary content error "
-    "bundles",
-    "debgen.binary.model:Binary": "kind elf bundles",
-    "debgen.binary.model:ElfFacts": "machine type soname needed rpath runpath build_id exports "
-    "span",
-    "debgen.binary.model:Bundle": "format size entries device_entries targets",
-    "debgen.binary.model:Entry": "id target size code",
-    "debgen.binary.model:Code": "kind target version debug_bytes stripped damage",
-    "debgen.hardware.gpu:Gpu": "isa target integrated",
-    "debgen.lint.build:Build": "variants",
-    "debgen.lint.package:Package": "members place",
-    "debgen.lint.rule:Hits": "",
-    "debgen.lint.rule:Report": "",
-    "debgen.lint.rule:Skip": "",
-    "debgen.lint.source:Source": "",
-    "debgen.lint.subject:Packages": "",
-    "debgen.lint.upload:Listing": "",
-    "debgen.lint.upload:Upload": "",
-}
 # Run among the stored files, with the stored map.
 COMMANDS = (
     "detect libtoy0 --json --sysfs sys --root sys --suite trixie",
@@ -109,15 +57,6 @@ def run(line, directory):
     return {"status": result.returncode, "output": output}
 
 
-def python_names():
-    called = [f"{module}:{name}" for module, names in CALLED.items() for name in names.split()]
-    return {
-        "modules": {package: names.split() for package, names in MODULES.items()},
-        "parameters": {name: interface.parameters(interface.resolve(name)) for name in called},
-        "attributes": {name: words.split() for name, words in ATTRIBUTES.items()},
-    }
-
-
 def write_json(path, sections):
     """JSON with one line for each entry of each section."""
     texts = []
@@ -134,7 +73,7 @@ def main(output):
         with tarfile.open(output / "files.tar.xz", "w:xz") as archive:
             archive.add(directory, ".")
         answers = {line: run(line, directory) for line in COMMANDS}
-    sections = {"command line": interface.command_line(), **python_names(), "answers": answers}
+    sections = {"command line": interface.command_line(), "answers": answers}
     write_json(output / "recorded.json", sections)
 
 

@@ -6,8 +6,9 @@ import subprocess
 
 import jinja2
 
-from debgen import archmap, resources
-from debgen.packaging.rebuild import selector
+from debgen.base import resources
+from debgen.gpus import archmap
+from debgen.source.rebuild import selector
 from tests.support.sysfs import write_sysfs
 
 TRIPLET = "x86_64-linux-gnu"

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from debgen import archmap
-from debgen.archmap import Target
-from debgen.hardware.gpu import rank
-from debgen.hardware.machine import read_machine
+from debgen.formats.target_id import Target
+from debgen.gpus import archmap
+from debgen.gpus.gpu import rank
+from debgen.gpus.sysfs import read_machine
 from tests.support.cli import debgen
 from tests.support.sysfs import Card
 

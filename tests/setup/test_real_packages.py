@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from debgen.binary import ar, deb
-from debgen.binary.region import Region
-from tests.binary import samples
+from debgen.formats import ar, deb
+from debgen.formats.region import Region
+from tests.formats import samples
 from tests.pretend_gpu import RUNTIME, PretendGpus
 from tests.support import toy
 from tests.support.archive import binary_package

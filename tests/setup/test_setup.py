@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 
-from debgen import manifest
-from debgen.archmap import Target
-from tests.binary import samples, split
-from tests.binary.samples import targets_in
+from debgen.formats.target_id import Target
+from debgen.packs import manifest
+from tests.formats import samples, split
+from tests.formats.samples import targets_in
 from tests.support import toy
 
 from .machine import HOME, HOOK, Machine
@@ -147,7 +147,7 @@ def test_named_gpus_and_what_apt_could_not_bring_back(machine, library):
 def test_the_hook_never_fails_apt(machine):
     machine.say(f"cp {HOME}/archmap.yaml own.yaml; debgen setup --yes --archmap own.yaml")
     idle = machine.say(machine.hook_command().replace(" -c ", " -X importtime -c "))
-    assert "debgen.setup" in idle and "archmap" not in idle and "click" not in idle
+    assert "debgen.machine.setup" in idle and "archmap" not in idle and "click" not in idle
 
     machine.run("rm own.yaml")
     assert "own.yaml: cannot read" in machine.apt("install --reinstall libfoo0")
@@ -156,7 +156,7 @@ def test_the_hook_never_fails_apt(machine):
     machine.run("cp /var/lib/debgen/setup.json .; echo '{' >/var/lib/debgen/setup.json")
     assert "is damaged" in machine.apt("install --reinstall libfoo0")
     machine.run(
-        f"cp setup.json /var/lib/debgen; echo 'raise SystemExit(9)' >>{HOME}/debgen/moved.py"
+        f"cp setup.json /var/lib/debgen; echo 'raise SystemExit(9)' >>{HOME}/debgen/__init__.py"
     )
     machine.apt("install other")
     machine.run(f"rm -r {HOME}")

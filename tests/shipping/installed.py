@@ -7,7 +7,7 @@ import pytest
 
 from debgen import __version__
 from debgen.cli import COMMANDS
-from tests.binary import samples
+from tests.formats import samples
 from tests.support.chroot import Chroot
 
 from .source import DEB, LIBRARIES, LOADER_DEB, build_deb

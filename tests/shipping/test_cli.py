@@ -13,7 +13,7 @@ import pytest
 
 from debgen import __version__
 from debgen.cli import COMMANDS, cli
-from tests.binary import samples
+from tests.formats import samples
 from tests.support import toy
 from tests.support.cli import ROOT, debgen, read_terminal
 from tests.support.sysfs import write_sysfs
@@ -213,7 +213,7 @@ def test_a_full_disk_is_one_message(work):
 
 
 def test_a_bug_has_a_status_of_its_own(monkeypatch):
-    monkeypatch.setattr("debgen.archmap.load", lambda path: 1 / 0)
+    monkeypatch.setattr("debgen.gpus.archmap.load", lambda path: 1 / 0)
     result = debgen("targets", status=70)
     assert "ZeroDivisionError" in result.stderr
     assert "Please report it" in result.stderr.splitlines()[-1]

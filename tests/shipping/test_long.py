@@ -22,7 +22,7 @@ def test_the_oldest_libraries_pass_the_tests(tmp_path):
             """
             mount -t devpts -o newinstance devpts /dev/pts
             python3 -m pytest -q --tb=short -m 'not chroot and not long' \\
-                tests/packaging tests/lint tests/hardware tests/shipping/test_cli.py
+                tests/source tests/check tests/detect tests/shipping/test_cli.py
             """,
             cwd="/build/debgen",
         )

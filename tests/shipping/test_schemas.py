@@ -7,9 +7,10 @@ import jsonschema
 import pytest
 import yaml
 
-from debgen import archmap, yamlfile
-from debgen.errors import UserError
-from debgen.packaging import config
+from debgen.base import yamlfile
+from debgen.base.errors import UserError
+from debgen.gpus import archmap
+from debgen.source import config
 from tests.support.cli import ROOT
 from tools import manpages
 

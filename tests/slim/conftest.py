@@ -1,3 +1,3 @@
-from tests.binary.conftest import library, linker
+from tests.formats.conftest import library, linker
 
 __all__ = ["library", "linker"]

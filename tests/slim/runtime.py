@@ -4,11 +4,11 @@ import shutil
 import zlib
 from pathlib import Path
 
-from debgen.binary import elf
-from debgen.binary.region import Region, open_region
-from debgen.binary.scan import read_path
-from tests.binary import hipcc
-from tests.binary.samples import MAP
+from debgen.formats import elf
+from debgen.formats.region import Region, open_region
+from debgen.formats.scan import read_path
+from tests.formats import hipcc
+from tests.formats.samples import MAP
 from tests.pretend_gpu import PretendGpus
 
 _LAUNCHER = """

@@ -14,8 +14,8 @@ import zipfile
 import pytest
 from debian.deb822 import Deb822
 
-from tests.binary import samples
-from tests.binary.samples import bundle, code_object, targets_in
+from tests.formats import samples
+from tests.formats.samples import bundle, code_object, targets_in
 from tests.support.cli import ROOT, debgen
 from tests.support.sysfs import write_sysfs
 
@@ -385,7 +385,7 @@ def test_a_mishap_leaves_no_output(tmp_path, library, package, root, kind, misha
     before = snapshot(tmp_path)
     # Ctrl-C arrives when the library has been written, and is about to be read back.
     interrupt = (
-        "import signal, debgen.binary.cut.verify as v\n"
+        "import signal, debgen.packs.cut.verify as v\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "v.bundles = lambda *_: signal.raise_signal(signal.SIGINT)\n"
     )

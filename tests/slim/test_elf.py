@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from debgen.archmap import Target
-from debgen.binary.cut.sink import Sink
-from debgen.errors import UserError
-from debgen.slim.choice import Request
-from debgen.slim.job import Destination, slim
-from tests.binary import samples
-from tests.binary.samples import MAP, bundle, compressed, targets_in
+from debgen.base.errors import UserError
+from debgen.formats.target_id import Target
+from debgen.machine.slim.choice import Request
+from debgen.machine.slim.job import Destination, slim
+from debgen.packs.cut.sink import Sink
+from tests.formats import samples
+from tests.formats.samples import MAP, bundle, compressed, targets_in
 
 
 def cut(source, path, *isas, **options):

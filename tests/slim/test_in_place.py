@@ -9,11 +9,11 @@ import zipfile
 
 import pytest
 
-from debgen.binary import debwriter
-from debgen.binary.cut.sink import Sink
-from debgen.slim import wheel
-from tests.binary import samples, split
-from tests.binary.samples import code_object, targets_in
+from debgen.formats import debwriter
+from debgen.machine.slim import wheel
+from debgen.packs.cut.sink import Sink
+from tests.formats import samples, split
+from tests.formats.samples import code_object, targets_in
 from tests.killing import forked, killed_at
 from tests.support.cli import debgen
 

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from debgen.binary.scan import read_path
-from tests.binary import hipcc
-from tests.binary.samples import MAP, bundle, targets_in
+from debgen.formats.scan import read_path
+from tests.formats import hipcc
+from tests.formats.samples import MAP, bundle, targets_in
 from tests.pretend_gpu import PretendGpus
 from tests.support.archive import KEYRING, binary_package, mirror, unpacked_package
 from tests.support.cache import cached

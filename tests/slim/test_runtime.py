@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.binary import hipcc
-from tests.binary.samples import deb, targets_in
+from tests.formats import hipcc
+from tests.formats.samples import deb, targets_in
 from tests.pretend_gpu import PretendGpus
 from tests.shipping.source import LIBRARIES
 from tests.support.archive import binary_package, unpacked_package

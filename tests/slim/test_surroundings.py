@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from tests.binary import samples
-from tests.binary.samples import bundle, compressed, targets_in
+from tests.formats import samples
+from tests.formats.samples import bundle, compressed, targets_in
 from tests.support.cli import debgen
 from tests.support.sysfs import write_sysfs
 

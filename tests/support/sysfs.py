@@ -4,7 +4,7 @@ import functools
 import shutil
 from dataclasses import dataclass
 
-from debgen import archmap
+from debgen.gpus import archmap
 
 
 @dataclass(frozen=True)

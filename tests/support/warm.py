@@ -10,9 +10,10 @@ from pathlib import Path
 import jinja2
 
 import debgen
-from debgen import archmap, resources
-from debgen.packaging import templates
-from debgen.packaging.tree import Tree
+from debgen.base import resources
+from debgen.gpus import archmap
+from debgen.source import templates
+from debgen.source.tree import Tree
 
 
 class _Compiled(jinja2.BytecodeCache):

@@ -1,0 +1,76 @@
+"""Read text the way editors and shells save it."""
+
+import codecs
+import os
+import stat
+
+from debgen.base.errors import UserError
+
+SIZE_LIMIT = 16 << 20
+
+
+def unreadable(error: OSError, path: str | os.PathLike[str] | None = None) -> UserError:
+    remedy = "check the path and its permissions"
+    return UserError(f"cannot read: {error.strerror}", path=path, remedy=remedy)
+
+
+def read_bytes(path: str | os.PathLike[str], limit: int = SIZE_LIMIT) -> bytes:
+    """The contents of a file of at most `limit` bytes."""
+    try:
+        if stat.S_ISDIR(os.stat(path).st_mode):
+            raise UserError("this is a directory", path=path, remedy="a file is needed here")
+        with open(path, "rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise unreadable(error, path) from None
+    if len(data) > limit:
+        raise UserError(
+            f"larger than the limit of {limit:,} bytes", path=path, remedy="is it the right file?"
+        )
+    return data
+
+
+def _decode(data: bytes, errors: str) -> str:
+    """UTF-8, or UTF-16 with a byte-order mark, as text with plain newlines and no mark."""
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if utf16 else "utf-8-sig", errors).replace("\r\n", "\n")
+
+
+def decode(data: bytes, path: str | os.PathLike[str]) -> str:
+    """For input of which every character counts: a byte that is not text is an error."""
+    try:
+        return _decode(data, "strict")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError("not UTF-8 text", path=path, line=line, remedy="save it as UTF-8") from None
+
+
+def decode_lossy(data: bytes) -> str:
+    """For text that is only searched, such as a log: a byte that is not text becomes U+FFFD."""
+    return _decode(data, "replace")
+
+
+def decode_for_editing(data: bytes) -> str:
+    """For UTF-8 that is written back: `surrogateescape` restores a byte that is not text."""
+    return data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+
+
+def read_text(path: str | os.PathLike[str], limit: int = SIZE_LIMIT) -> str:
+    return decode(read_bytes(path, limit), path)
+
+
+def read_or_empty(path: str | os.PathLike[str]) -> str:
+    """A system's file that need not exist, decoded lossily. It is empty if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return decode_lossy(file.read())
+    except OSError:
+        return ""
+
+
+def first_difference(old: str | None, new: str | None) -> int | None:
+    """The line of `old` where the two part, if both exist."""
+    if old is None or new is None:
+        return None
+    pairs = enumerate(zip([*old.split("\n"), None], new.split("\n"), strict=False), 1)
+    return next((number for number, (a, b) in pairs if a != b), old.count("\n") or 1)

@@ -1,0 +1,182 @@
+"""Built packages of one source, version and architecture, as the rules see them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from debgen.base import deb822, names
+from debgen.base.errors import UserError
+from debgen.base.textfile import decode_lossy
+from debgen.check.package import Package, text_of
+from debgen.check.rule import Place, Skip
+from debgen.check.split import SplitPackages, variant_name
+from debgen.check.subject import GpuSupport, Packages
+from debgen.formats import deb
+from debgen.formats.join import join
+from debgen.formats.model import Member, Progress, Scan
+from debgen.formats.scan import read_deb
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap, Suite
+from debgen.packs import manifest, paths
+
+CONTROL = "DEBIAN/control"
+_CONTROL_FILES = ("shlibs", "symbols", "postinst", "prerm", "triggers")
+_TEXT_DIRECTORIES = (f"{manifest.DIRECTORY}/", f"{names.SELECTOR_DIRECTORY}/")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Build(Packages):
+    """`packages` may be any part of what was built."""
+
+    absent: ClassVar[str] = "no built package was given"
+
+    asked_suite: str | None = None
+    allow_partial: tuple[str, ...] = ()
+    with_source: bool = False  # its source is being checked too
+    source_targets: tuple[Target, ...] = ()  # its ISA list, if that can be read
+
+    @property
+    def suite(self) -> Suite:
+        name = self.asked_suite or runtime_suite(self.packages, self.archmap, self.distribution)
+        if suite := self.archmap.find_suite(name):
+            return suite
+        raise Skip("the suite cannot be told from these packages; pass --suite")
+
+    @property
+    def listed(self) -> tuple[Target, ...]:
+        return self.source_targets
+
+    def files(self) -> list[tuple[Package, Member]]:
+        """All but those of -dbgsym packages. A cut file has the bundles that its packs give it."""
+        return self._joined
+
+    @cached_property
+    def _joined(self) -> list[tuple[Package, Member]]:
+        packages = [package for package in self.packages if not package.is_debug]
+        owners = [package for package in packages for _ in package.members]
+        members = join(member for package in packages for member in package.members)
+        return list(zip(owners, members, strict=True))
+
+    def split_of(self, package: Package) -> SplitPackages | None:
+        return next((split for split in self.splits if package in split.packages), None)
+
+    def promise_of(self, package: Package) -> tuple[Target, ...]:
+        """The ISAs that its linked files must serve, as far as a field says so."""
+        split = self.split_of(package)
+        # With packs, the one copy of the library in -common is for the GPUs of every group.
+        if split and split.meta and package is split.common and split.has_packs:
+            return split.meta.declared
+        return package.declared
+
+    def partial(self) -> list[Skip]:
+        return [split.skip for split in self.splits if split.is_partial]
+
+    def gpu_support(self) -> list[GpuSupport]:
+        in_splits = {package for split in self.splits for package in split.packages}
+        libraries = []
+        for package in self.packages:
+            # Tests and the like follow their library, unless they promise ISAs of their own.
+            follows = names.is_companion(package.name) and not package.words
+            if package in in_splits or package.is_debug or follows:
+                continue
+            if targets := supported_targets(package):
+                libraries.append(GpuSupport(package, targets, package.place(package.gpu_field)))
+        for split in self.splits:
+            main = split.meta or split.first
+            parts = [package for package in split.packages if package is not split.meta]
+            targets = tuple(dict.fromkeys(t for part in parts for t in supported_targets(part)))
+            targets = main.declared if split.absent else targets
+            libraries.append(GpuSupport(main, targets, main.place(main.gpu_field)))
+        return libraries
+
+
+def at(package: Package, member: Member) -> Place:
+    return package.origin.at(member.path)
+
+
+def is_fat(member: Member) -> bool:
+    """Whether it must serve every GPU of its package, where a per-ISA file or a pack serves one."""
+    lone = member.named_target or (member.binary and member.binary.kind == "code-object")
+    return not lone and bool(member.stub or any(bundle.targets for bundle in member.bundles))
+
+
+def is_pack_file(member: Member) -> bool:
+    """Whether it is a pack, or lies where only packs do and is too damaged to tell."""
+    in_place = f"/{paths.DIRECTORY}/" in member.path and member.kind != "directory"
+    return in_place or member.pack is not None
+
+
+def targets_in(members: Iterable[Member]) -> tuple[Target, ...]:
+    """The targets that there is code or data for."""
+    found: dict[Target, None] = {}
+    for member in members:
+        found.update(dict.fromkeys(t for bundle in member.bundles for t in bundle.targets))
+        if member.stub:
+            found.update(dict.fromkeys(pack.target for pack in member.stub.packs))
+        elif member.named_target and not member.bundles:
+            found[member.named_target] = None
+    return tuple(found)
+
+
+def supported_targets(package: Package) -> tuple[Target, ...]:
+    """What the package declares, or else what it has code for."""
+    return package.declared or targets_in(m for m in package.members if m.bundles or m.stub)
+
+
+held = targets_in  # its name in the first release
+
+
+def manifests(package: Package) -> Iterator[tuple[Member, manifest.Manifest]]:
+    """A variant's manifests. manifest-mismatch reports those that cannot be read."""
+    for member in package.members:
+        if manifest.is_manifest(member.path):
+            try:
+                yield member, manifest.parse(text_of(member), member.path)
+            except UserError:
+                continue
+
+
+def read_package(path: str, archmap: ArchMap, progress: Progress | None) -> Package:
+    name = deb.read_control(path).fields["Package"]
+    scan = Scan(
+        symbols=variant_name(name, archmap) is not None,
+        want=lambda member: member.path.startswith(_TEXT_DIRECTORIES),
+        progress=progress,
+        verify_packs=True,
+    )
+    contents = read_deb(path, archmap, scan)
+    assert contents.control
+    files = contents.control.files
+    scripts = {f"DEBIAN/{n}": decode_lossy(files[n]) for n in _CONTROL_FILES if n in files}
+    text = decode_lossy(files["control"])
+    stanza = deb822.first_stanza(text)
+    lines = {line.partition(":")[0].lower(): n for n, line in enumerate(text.split("\n"), 1)}
+    return Package(
+        stanza,
+        origin=Place(path, name, CONTROL),
+        version=stanza.get("Version", ""),
+        built=True,
+        scripts=scripts,
+        crlf_scripts=tuple(name for name in _CONTROL_FILES if b"\r\n" in files.get(name, b"")),
+        members=contents.members,
+        lines=lines,
+    )
+
+
+def needed_libraries(member: Member) -> tuple[str, ...]:
+    return member.binary.elf.needed if member.binary and member.binary.elf else ()
+
+
+def runtime_suite(packages: Iterable[Package], archmap: ArchMap, distribution: str) -> str:
+    """The suite whose HIP runtime will load this code: the SONAME that it links decides."""
+    majors = set()
+    for member in (member for package in packages for member in package.members):
+        for soname in needed_libraries(member):
+            if match := re.fullmatch(r"libamdhip64\.so\.(\d+)", soname):
+                majors.add(match[1])
+    fitting = [suite for suite in archmap.suites.values() if {suite.hip.split(".")[0]} == majors]
+    if not majors or archmap.find_suite(distribution) in fitting:
+        return distribution
+    return max(fitting, key=lambda suite: int(suite.clang)).name if fitting else ""

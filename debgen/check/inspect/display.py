@@ -1,0 +1,218 @@
+"""The text of `debgen inspect`."""
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from debgen.base.wording import (
+    COMPRESSED_BUNDLES_SYMPTOM,
+    MISSING_CODE_SYMPTOM,
+    amount,
+    counted,
+    printable,
+    table,
+)
+from debgen.check.inspect.report import Inspection
+from debgen.formats.model import Member
+from debgen.gpus.archmap import ArchMap, Fit, Suite
+from debgen.gpus.needs.coverage import Answer
+from debgen.packs.choices import TITLES, PackagingChoice
+from debgen.packs.summary import LINK_LIMIT, Summary, summarise
+
+_BAR, _MOST_FILES = 24, 10
+
+
+def lines(
+    archmap: ArchMap, path: str, found: Inspection, suite: Suite | None, block: str
+) -> Iterator[str]:
+    """`block` is the character that bars are made of."""
+    yield headline(path, found)
+    paragraphs = [list(_unopened(found)), list(_cut_files(found.members))]
+    if found.summary.targets:
+        paragraphs += [
+            _target_table(found.summary, block),
+            _file_table(archmap, found),
+            _group_table(found),
+            _choice_table(found, block),
+            list(_conclusion(archmap, found, suite)),
+        ]
+    paragraphs += [list(_answer(answer)) for answer in found.answers]
+    if any(answer.gaps for answer in found.answers):
+        paragraphs.append([_symptom(found)])
+    for paragraph in filter(None, paragraphs):
+        yield ""
+        yield from map(printable, paragraph)
+
+
+def headline(path: str, found: Inspection) -> str:
+    return printable(f"{path}: {', '.join(_facts(found))}")
+
+
+def _facts(found: Inspection) -> Iterator[str]:
+    summary, members = found.summary, found.members
+    yield amount(summary.size)
+    with_code = [m.binary for m in members if m.binary and (m.bundles or m.stub)]
+    yield from sorted({binary.elf.machine for binary in with_code if binary.elf})
+    counts = Counter[str]()
+    for name, count in sorted(summary.formats.items()):
+        if name != "cut":
+            counts["code object" if name == "bare" else f"{name} bundle"] = count
+    for member in members:
+        if member.stub or member.pack:
+            counts["cut file" if member.stub else "pack"] += 1
+        elif member.named_target and member.kind == "file":
+            counts["per-ISA file"] += 1
+    yield from (counted(count, noun) for noun, count in counts.items())
+    yield _isa_count(summary)
+    for kind, count in Counter(member.unopened for member in members).items():
+        if kind:
+            yield f"{counted(count, kind)} not opened"
+    entries = (e for binary in with_code for bundle in binary.bundles for e in bundle.entries)
+    for other in sorted({e.id for e in entries if e.size and not e.target and e.id[:5] != "host-"}):
+        yield f"also {other}"
+
+
+def _isa_count(summary: Summary) -> str:
+    if summary.targets:
+        return counted(len({target.processor for target in summary.targets}), "ISA")
+    if summary.cut:
+        return "no packs"
+    return "no AMD GPU code seen" if summary.unopened else "no AMD GPU code"
+
+
+def _unopened(found: Inspection) -> Iterator[str]:
+    files = sorted((m for m in found.members if m.unopened), key=lambda member: -member.size)
+    if files:
+        yield "Not opened (name a .deb or wheel as a PATH, and unpack other archives first):"
+    for member in files[:_MOST_FILES]:
+        yield f"  {member.path}: {member.unopened}, {amount(member.size)}"
+    if len(files) > _MOST_FILES:
+        yield f"  and {len(files) - _MOST_FILES:,} more"
+    facts = [member.binary.elf for member in found.members if member.binary and member.binary.elf]
+    links_hip = any(n.startswith(("libamdhip64.", "libhiprtc.")) for f in facts for n in f.needed)
+    if links_hip and not (files or found.summary.targets or found.summary.cut):
+        yield "It links HIP, so it may compile kernels at run time, or keep them as ordinary data."
+
+
+def _cut_files(members: Sequence[Member]) -> Iterator[str]:
+    for member in (member for member in members if member.stub):
+        here = sum(pack.state == "ok" for pack in member.packs)
+        count = counted(len(member.packs), "pack")
+        yield f"{member.path} is cut: its GPU code is in {count}, with {here} found"
+        absent = defaultdict(list)
+        for pack in member.packs:
+            if pack.state != "ok":
+                state = "not here" if pack.state == "missing" else pack.state
+                absent[state, pack.package].append(str(pack.target))
+        for (state, package), targets in absent.items():
+            yield f"  {state}: {', '.join(targets)}, from {package}"
+    strays = Counter(posixpath.dirname(m.path) for m in members if m.pack and not m.owner)
+    for directory, number in strays.items():
+        where = f" in {directory}" if directory else ""
+        yield f"{counted(number, 'pack')}{where}: GPU code of a cut file that is not here"
+
+
+def _bar(size: int, most: int, block: str) -> str:
+    return block * max(round(_BAR * size / most), 1) if size > 0 else ""
+
+
+def _target_table(summary: Summary, block: str) -> list[str]:
+    group_of = {target: group for group, targets in summary.groups.items() for target in targets}
+    most = max(usage.size for usage in summary.targets.values())
+    rows = [["Target", "Group", "Size", "In data files", "Debug info", ""]]
+    for target, usage in summary.targets.items():
+        sizes = map(amount, (usage.size, usage.data, usage.debug))
+        rows.append([str(target), group_of.get(target, "-"), *sizes, _bar(usage.size, most, block)])
+    usages = summary.targets.values()
+    shown = (True, True, True, any(u.data for u in usages), any(u.debug for u in usages), True)
+    rows = [[cell for cell, show in zip(row, shown, strict=True) if show] for row in rows]
+    return table(rows, "<<" + ">" * (sum(shown) - 3) + "<")
+
+
+def _file_table(archmap: ArchMap, found: Inspection) -> list[str]:
+    if len(found.members) == 1:
+        return []
+    files = [
+        member
+        for member in found.members
+        if member.bundles and not (member.named_target or member.stub)
+    ]
+    files.sort(key=lambda member: -member.size)
+    rows: list[tuple[str, ...]] = [("File", "Size", "Bundles", "Targets")]
+    for member in files[:_MOST_FILES]:
+        counts = len(member.bundles), len(summarise(archmap, [member]).targets)
+        rows.append((printable(member.path), amount(member.size), *map(str, counts)))
+    more = [f"and {len(files) - _MOST_FILES:,} more"] if len(files) > _MOST_FILES else []
+    return table(rows, "<>>>") + more if files else []
+
+
+def _group_table(found: Inspection) -> list[str]:
+    """What a machine that installs one group alone would hold."""
+    summary = found.summary
+    if len(summary.groups) < 2:
+        return []
+    columns = {f"By {c.name.removesuffix('-split')}": c.group_sizes for c in found.choices}
+    columns = {title: sizes for title, sizes in columns.items() if sizes}
+    columns = columns or {"Installed": {g: summary.variant_size(g) for g in summary.groups}}
+    rows = [["One group alone", "GPU code", *columns]]
+    for group in summary.groups:
+        sizes = [summary.group_size(group), *(column[group] for column in columns.values())]
+        rows.append([group, *map(amount, sizes)])
+    return table(rows, "<" + ">" * (len(columns) + 1))
+
+
+def _choice_table(found: Inspection, block: str) -> list[str]:
+    if not found.choices:
+        return []
+    most = max(choice.default_size for choice in found.choices)
+    rows = [["Choice", "Default install", "One GPU", "NEW", ""]]
+    for choice in found.choices:
+        sizes = (choice.default_size, choice.one_gpu_size)
+        cells = [("" if choice.name == "leave" else "~") + amount(size) for size in sizes]
+        new = "yes" if choice.means_new else "no"
+        rows.append([TITLES[choice.name], *cells, new, _bar(choice.default_size, most, block)])
+    return table(rows, "<>><<") + [_ruled_out(c) for c in found.choices if c.obstacle]
+
+
+def _ruled_out(choice: PackagingChoice) -> str:
+    return f"Not {TITLES[choice.name]}: {choice.obstacle}."
+
+
+def _conclusion(archmap: ArchMap, found: Inspection, suite: Suite | None) -> Iterator[str]:
+    summary = found.summary
+    if summary.largest:
+        name, span = summary.largest
+        where = f" ({name})" if len(found.members) > 1 else ""
+        yield f"Headroom: {amount(LINK_LIMIT - span)} below the 2 GiB link limit{where}"
+    debug = sum(usage.debug for usage in summary.targets.values())
+    yield f"Device debug info: {amount(debug) if debug else 'none'}"
+    suites = [suite] if suite else list(archmap.suites.values())
+    if found.verdict.generic is not None:
+        able = ", ".join(each.name for each in suites if each.compiles & archmap.generics.keys())
+        where = f" ({able})" if able else ""
+        yield f"With generic targets{where}: ~{amount(found.verdict.generic)}"
+    if any(name.startswith("compressed") for name in summary.formats):
+        for each in (each for each in suites if each.compressed_bundles_abort):
+            yield f"Warning: on {each.name}, {COMPRESSED_BUNDLES_SYMPTOM}"
+    best = found.recommendation
+    yield f"Verdict: {'leave alone' if best.name == 'leave' else TITLES[best.name]}: {best.reason}"
+
+
+def _answer(answer: Answer) -> Iterator[str]:
+    if answer.fit:
+        how = ", as a fallback" if answer.fit == Fit.FALLBACK else ""
+        uses = ", ".join(map(str, answer.uses))
+        yield f"{answer.gpu}: yes, every bundle has code that it loads ({uses}{how})"
+    else:
+        yield f"{answer.gpu}: no"
+    yield from (f"  {gap.path}: {gap.cause}" for gap in answer.gaps)
+    yield from (f"  {advice}" for advice in answer.advice)
+
+
+def _symptom(found: Inspection) -> str:
+    gaps = [gap for answer in found.answers for gap in answer.gaps]
+    if any(defect.pack for gap in gaps for defect in gap.defects):
+        return (
+            "On a GPU whose pack is missing or damaged, a launch stops the program, and says why."
+        )
+    return MISSING_CODE_SYMPTOM

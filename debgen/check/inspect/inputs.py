@@ -1,0 +1,91 @@
+"""Several inputs of `debgen inspect`: each by itself, but for those that make up one library."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from debgen.check.inspect import display
+from debgen.check.inspect.report import Inspection, as_json, report
+from debgen.formats.join import join
+from debgen.formats.model import Contents, Member
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap, Suite
+
+
+class InspectedPaths:
+    """Inputs with cut files or packs, such as -common and its groups, are `parts` of one whole."""
+
+    def __init__(
+        self,
+        archmap: ArchMap,
+        contents: Mapping[str, Contents],
+        gpus: Sequence[Target],
+        suite: Suite | None,
+    ) -> None:
+        self._archmap, self._contents, self._gpus, self._suite = archmap, contents, gpus, suite
+        self._each = {path: self._report(found.members) for path, found in contents.items()}
+        self._parts = _parts(contents)
+        self._wholes = {path: self._each[path] for path in contents if path not in self._parts}
+        self.members: list[Member] = []  # of all inputs, under paths that tell them apart
+        for path in self._wholes:
+            self.members += [
+                _under_input_path(path, contents[path], m) for m in contents[path].members
+            ]
+        if self._parts:
+            joined = join(member for path in self._parts for member in contents[path].members)
+            together = self._wholes[f"Those {len(self._parts)} together"] = self._report(joined)
+            self.members += joined
+            for path in self._parts:
+                self._each[path] = self._each[path]._replace(answers=together.answers)
+
+    def _report(self, members: Sequence[Member]) -> Inspection:
+        return report(self._archmap, members, self._gpus, self._suite)
+
+    def serve_every_gpu(self) -> bool:
+        """An input without GPU code does not count, unless all are such."""
+        wholes = self._wholes.values()
+        with_code = [found for found in wholes if found.summary.targets or found.summary.cut]
+        return all(answer.fit for found in with_code or wholes for answer in found.answers)
+
+    def as_json(self) -> dict[str, Any]:
+        each = {path: as_json(self._archmap, found) for path, found in self._each.items()}
+        if len(each) == 1:
+            (total,) = each.values()
+        else:
+            total = as_json(self._archmap, self._report(self.members))
+        inputs = [{"path": p, "kind": self._contents[p].kind, **keys} for p, keys in each.items()]
+        return {**total, "inputs": inputs}
+
+    def as_text(self, block: str) -> str:
+        """`block` is the character that bars are made of."""
+        texts = [
+            "\n".join(display.lines(self._archmap, title, found, self._suite, block))
+            for title, found in self._wholes.items()
+        ]
+        if self._parts:
+            texts.insert(-1, "\n".join(display.headline(p, self._each[p]) for p in self._parts))
+        return "\n\n".join(texts)
+
+
+def _parts(contents: Mapping[str, Contents]) -> list[str]:
+    """The trees and packages with cut files or packs, if one has packs that it cannot use.
+
+    Those with no GPU code go with them: a glob brings the metapackage too, and that lacks nothing.
+    """
+    parts, split, has_strays = [], 0, False
+    for path, found in contents.items():
+        if found.kind == "file":
+            continue
+        if any(member.stub or member.pack for member in found.members):
+            parts.append(path)
+            split += 1
+            has_strays |= any(member.pack and not member.owner for member in found.members)
+        elif not any(m.bundles or m.named_target or m.unopened for m in found.members):
+            parts.append(path)
+    return parts if has_strays and split > 1 else []
+
+
+def _under_input_path(path: str, contents: Contents, member: Member) -> Member:
+    top = os.path.dirname(path) if contents.kind == "file" else path
+    return replace(member, path=os.path.join(top, member.path))

@@ -1,0 +1,55 @@
+"""Whether what debgen generates is there, current and hooked in."""
+
+from debgen.base.errors import UserError
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, rule
+from debgen.check.source import Source
+from debgen.source import config, rules, state
+
+
+def _said(source: Source, error: UserError) -> Hit:
+    path = (error.path or config.PATH).removeprefix(f"{source.tree.root}/")
+    return Hit(source.place(path, error.line), "; ".join(filter(None, (error.cause, error.remedy))))
+
+
+@rule("generated-file-stale", "error", Source, DESIGN, fix="Run `debgen generate`.")
+def generated_file_stale(source: Source) -> Hits:
+    """`debgen generate` would change this file. The build never runs that, so it would make the
+    packages of an earlier ISA list, stanza or version of debgen."""
+    if version := source.regenerated.newer_debgen:
+        raise Skip(f"debgen {version} wrote the generated files; upgrade this one")
+    stale = source.regenerated.stale
+    # Other tags say what is wrong with these.
+    explained = {rules.PATH, *(path for path, _, _ in source.regenerated.edited)}
+    for path, (action, line) in stale.items():
+        # state.json follows every other change.
+        if path not in explained and (path != state.PATH or len(stale) == 1):
+            yield Hit(source.place(path, line), f"debgen generate would {action} it")
+
+
+@rule(
+    "generated-file-edited", "error", Source, DESIGN,
+    fix="Move the change to the library's stanza, `debian/debgen.yaml` or a template override, "
+    "then run `debgen generate --force`.",
+)  # fmt: skip
+def generated_file_edited(source: Source) -> Hits:
+    """A generated file or stanza differs from what debgen last wrote. The next `debgen generate`
+    refuses to run, and with `--force` the change is lost."""
+    for path, line, what in source.regenerated.edited:
+        yield Hit(source.place(path, line), f"{what} was edited by hand")
+
+
+@rule("generation-fails", "error", Source, DESIGN, fix="Do what the message says.")
+def generation_fails(source: Source) -> Hits:
+    """`debgen generate` refuses this source, so the generated files cannot be kept current."""
+    if source.by_debgen and isinstance(source.regeneration, UserError):
+        yield _said(source, source.regeneration)
+    is_hooked_in = source.rules.fragment_includes or config.is_lost(source.tree)
+    if not source.by_debgen and is_hooked_in:
+        yield Hit(source.place(config.PATH), "no such file; restore it from version control")
+
+
+@rule("generation-warns", "warning", Source, DESIGN, fix="Do what the message says.")
+def generation_warns(source: Source) -> Hits:
+    """Something in the packaging was written for one package and will not reach every variant,
+    such as a command that changes the first group's build tree alone."""
+    return (_said(source, warning) for warning in source.regenerated.warnings)

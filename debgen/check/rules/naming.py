@@ -1,0 +1,101 @@
+"""Names and descriptions, in debian/control and in built packages alike."""
+
+import re
+from collections.abc import Iterator
+
+from debgen.base import names
+from debgen.check.package import Package
+from debgen.check.rule import DESIGN, Hit, Hits, policy, reject_faq, rule
+from debgen.check.source import Source
+from debgen.check.subject import Packages
+
+_LIBRARY_DIRECTORY = re.compile(r"usr/lib/[^/]+-linux-[^/]+(?:/gfx[^/]+)?/[^/]+")
+
+
+@rule(
+    "invalid-package-name", "error", Packages, policy("5.6.1"), reject_faq("Package name"), DESIGN,
+    fix="Name a variant LIBRARY-GROUP, with a group that `debgen targets` lists.",
+)  # fmt: skip
+def invalid_package_name(subject: Packages) -> Hits:
+    """A package name has two or more of `a-z`, `0-9`, `+`, `-` and `.`, and is used once. A
+    variant's ends in a group of the architecture map: groups are the same for every library on a
+    machine, so that one marker package and one choice serve them all."""
+    seen = set()
+    for package in subject.packages:
+        name, variant = package.name, subject.variants.get(package.name)
+        if not re.fullmatch(names.PACKAGE_NAME, name):
+            yield Hit(package.place(), f'"{name}" is not a valid package name')
+        elif name in seen and not package.built:
+            yield Hit(package.place(), f"a second stanza for {name}")
+        elif variant and not variant.group:
+            home = subject.archmap.group_of(variant.suffix)
+            hint = f", but an ISA of {home.name}" if home else " of the architecture map"
+            yield Hit(package.place(), f"{variant.suffix} in {name} is not a group{hint}")
+        elif not variant and any(map(_is_code_name, package.related_names("Provides"))):
+            yield Hit(
+                package.place(),
+                f"{name} provides {names.CODE_PREFIX}*, but does not end in a group",
+            )
+        seen.add(name)
+
+
+def _is_code_name(name: str) -> bool:
+    return name.startswith(names.CODE_PREFIX)
+
+
+def _sonames(subject: Packages, package: Package) -> Iterator[str]:
+    if isinstance(subject, Source):
+        if subject.config and subject.config.package == package.name and subject.config.soname:
+            yield subject.config.soname
+            return
+        for text in package.scripts.values():
+            yield from re.findall(r"^([\w+.-]+\.so[\w.]*)[ \t]", text, re.MULTILINE)
+    for member in package.members:
+        elf = member.binary.elf if member.binary else None
+        if elf and elf.soname and _LIBRARY_DIRECTORY.fullmatch(member.path):
+            yield elf.soname
+
+
+@rule(
+    "name-soname-mismatch", "warning", Packages, policy("8.1"), reject_faq("Package name"),
+    fix="Rename the library's package. In a split made by debgen, set `soname` in "
+    "`debian/debgen.yaml` and run `debgen generate`, which renames them all.",
+)  # fmt: skip
+def name_soname_mismatch(subject: Packages) -> Hits:
+    """A library's package must change its name when the SONAME changes, or an upgrade breaks every
+    program that is linked to the old one. A suffix such as `-rocm` or `t64` is accepted."""
+    for package in (p for p in subject.packages if p.name.startswith("lib")):
+        sonames = [name for name in _sonames(subject, package) if re.search(r"\d", name)]
+        patterns = [pattern for soname in sonames for pattern in _names_for(soname)]
+        fits = (
+            re.fullmatch(rf"{pattern}(t64|v5|[a-z])?(-.*)?", package.name) for pattern in patterns
+        )
+        if sonames and not any(fits):
+            wanted = names.package_for_soname(sonames[0])
+            yield Hit(package.place(), f"{package.name} has {sonames[0]}, which asks for {wanted}")
+
+
+def _names_for(soname: str) -> list[str]:
+    """Patterns for libfoo1, and for libfoo-rocm1 and libfoo-rocm-1."""
+    stem, _, version = soname.lower().replace("_", "-").partition(".so.")
+    flavoured = rf"{re.escape(stem)}(-[a-z]+)*-?{re.escape(version)}"
+    return [re.escape(names.package_for_soname(soname)), *([flavoured] if version else [])]
+
+
+@rule(
+    "duplicate-description", "warning", Packages, policy("3.4"), reject_faq("Description"),
+    fix="Name the group in each variant's synopsis, and its GPUs in the text.",
+)  # fmt: skip
+def duplicate_description(subject: Packages) -> Hits:
+    """Two packages have the same synopsis, or two variants the same long description, so a user
+    cannot tell from it which one to install."""
+    yield from subject.partial()
+    seen: dict[tuple[str, str], str] = {}
+    for package in (p for p in subject.packages if not (p.is_debug or p.is_transitional)):
+        synopsis, _, text = package.get("Description").partition("\n")
+        parts = {"synopsis": synopsis}
+        parts |= {"long description": text} if package.name in subject.variants else {}
+        for part, words in parts.items():
+            first = seen.setdefault((part, " ".join(words.lower().split())), package.name)
+            if first != package.name and words and "${" not in words:
+                yield Hit(package.place("Description"), f"{package.name} has the {part} of {first}")

@@ -1,0 +1,289 @@
+"""The relations that hold a split together, in debian/control and in built packages alike."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+from debgen.base import names
+from debgen.base.relations import Clause, Relation
+from debgen.check.build import Build, at
+from debgen.check.package import Package, older
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, rule
+from debgen.check.source import Source
+from debgen.check.split import SplitPackages, find_splits, variant_name
+from debgen.check.subject import Packages
+from debgen.source import changelog
+
+_DEPENDS = ("Depends", "Pre-Depends")
+_MACHINES = ("amd64", "arm64", "ppc64el")  # those that have HIP
+_REGENERATE = "In a split made by debgen, run `debgen generate`."
+
+
+def _missing(subject: Packages, package: Package, field: str, wanted: list[str]) -> Hits:
+    if not (wanted and package.has_substvar(field)):
+        yield from (Hit(package.place(field), f'{package.name} needs "{w}"') for w in wanted)
+    elif all((p.name, p.version) != (package.name, package.version) for p in subject.others):
+        yield Skip(f"substvars fill the relations of {package.name}; check the built packages")
+
+
+def _stands_in_without_code(common: Package, base: str) -> bool:
+    """Whether -common alone, with no GPU code, satisfies whatever depends on the library.
+
+    A converted one provides the original version, but needs a variant of its own version for that.
+    """
+    needs_variant = Clause.of(Relation(base, "=", common.version))
+    provided = [relation for relation in common.related("Provides") if relation.name == base]
+    if any(relation.version == common.version for relation in provided):
+        return True
+    return bool(provided) and needs_variant not in common.clauses("Depends")
+
+
+@rule(
+    "variant-provides-wrong", "error", Packages, policy("7.5"), DESIGN,
+    fix=f"Write `Provides: libfoo0 (= ${{binary:Version}}), amdgpu-code-GROUP`. {_REGENERATE}",
+)  # fmt: skip
+def variant_provides_wrong(subject: Packages) -> Hits:
+    """One variant alone must satisfy whatever depends on the library, and only a versioned Provides
+    satisfies a versioned dependency. `amdgpu-code-GROUP` is how a machine's marker package keeps
+    out the variants that it has no GPU for."""
+    for split in subject.splits:
+        for variant in split.variants:
+            package, code = variant.package, names.code(variant.suffix)
+            wanted = [Relation(split.base, "=", package.same_version)]
+            wanted += [Relation(code)] if variant.group else []
+            lacking = [str(r) for r in wanted if r not in package.related("Provides")]
+            yield from _missing(subject, package, "Provides", lacking)
+            for name in package.related_names("Provides"):
+                if name != code and (names.is_virtual(name) or name == names.meta(split.base)):
+                    yield Hit(package.place("Provides"), f"{package.name} must not provide {name}")
+        if split.common and _stands_in_without_code(split.common, split.base):
+            message = f"{split.common.name} must not provide {split.base}"
+            yield Hit(split.common.place("Provides"), message)
+
+
+@rule(
+    "variant-lacks-common", "error", Packages, policy("3.5"), DESIGN,
+    fix=f"Write `Depends: libfoo0-common (= ${{binary:Version}})`. {_REGENERATE}",
+)  # fmt: skip
+def variant_lacks_common(subject: Packages) -> Hits:
+    """The `-common` package holds the files that all variants share: with packs the library itself,
+    and with `rebuild` the selector. A variant is of no use without it, or with another version."""
+    for split in subject.splits:
+        common = names.common(split.base)
+        if split.lacks_common and isinstance(subject, Source) and split.variants:
+            yield Hit(split.first.place(), f"there is no package {common}")
+        for package in (variant.package for variant in split.variants):
+            if not (split.common or common in package.related_names(*_DEPENDS)):
+                continue  # A split made by hand may have no shared files.
+            versions = [package.same_version]
+            if split.common and split.common.get("Architecture") == "all":
+                versions = [] if package.built else ["${source:Version}"]
+                versions.append(split.common.same_version)
+            accepted = [Clause.of(Relation(common, "=", version)) for version in versions]
+            if any(clause in package.clauses(*_DEPENDS) for clause in accepted):
+                continue
+            # debgen's own substvar holds other libraries' variants, never -common.
+            if "${debgen:" in package.get("Depends"):
+                yield Hit(package.place("Depends"), f'{package.name} needs "{accepted[0]}"')
+            else:
+                yield from _missing(subject, package, "Depends", [str(accepted[0])])
+
+
+def _bounds(split: SplitPackages) -> list[tuple[Package, str]]:
+    """Each "Conflicts: libfoo0 (<< VERSION)" of the split."""
+    return [
+        (package, relation.version)
+        for package in split.packages
+        for relation in package.related("Conflicts")
+        if (relation.name, relation.operator) == (split.base, "<<")
+    ]
+
+
+@rule(
+    "conflicts-missing", "error", Packages, policy("7.4"), DESIGN,
+    fix="Give `-common` `Conflicts: libfoo0 (<< FIRST-SPLIT-VERSION~)`. " + _REGENERATE,
+)  # fmt: skip
+def conflicts_missing(subject: Packages) -> Hits:
+    """The unsplit package has real files where the split has links to the active variant. Policy
+    prefers Breaks for a split, but keeps Conflicts for packages that must not be unpacked together.
+    These must not: Breaks lets dpkg unpack the old package over those links."""
+    for split in subject.splits:
+        variants = [variant.package for variant in split.variants]
+        if split.lacks_common and not isinstance(subject, Source):
+            yield split.skip
+            continue
+        bounds = dict(_bounds(split))
+        if split.common not in bounds and not (variants and all(p in bounds for p in variants)):
+            for package in [split.common] if split.common else variants:
+                wanted = [f"Conflicts: {split.base} (<< FIRST-SPLIT-VERSION~)"]
+                yield from _missing(
+                    subject, package, "Conflicts", [] if package in bounds else wanted
+                )
+        try:
+            old = subject.previous(split.base) if bounds else None
+        except Skip as reason:
+            yield reason
+            continue
+        if old and old.name == split.base and not find_splits([old], subject.archmap):
+            for package, bound in bounds.items():
+                if "$" not in bound and not older(old.version, bound):
+                    message = f"(<< {bound}) leaves out the unsplit version {old.version}"
+                    yield Hit(package.place("Conflicts"), message)
+
+
+def _is_sibling(subject: Packages, split: SplitPackages, package: Package, name: str) -> bool:
+    """Whether another package of the split has or provides this name."""
+    for other in split.packages:
+        if other is not package and name in (other.name, *other.related_names("Provides")):
+            return True
+    parts = variant_name(name, subject.archmap)
+    # It may be a variant that was not given. Otherwise it is one that is no longer built.
+    return name == split.base or bool(parts and parts[0] == split.base and split.lacks_variants)
+
+
+@rule(
+    "variants-conflict", "error", Packages, policy("7.4"), DESIGN,
+    fix="Remove the relation, ship each variant's files in its group's directory, and link the "
+    "active one with `update-alternatives`.",
+)  # fmt: skip
+def variants_conflict(subject: Packages) -> Hits:
+    """The packages of a split must be installable together. apt knows nothing of GPUs: between
+    variants that exclude each other it takes the first, and most machines silently get a library
+    with no code for them."""
+    yield from subject.partial()
+    for split in subject.splits:
+        for package, field in product(split.packages, ("Conflicts", "Breaks")):
+            for relation in package.related(field):
+                spares_this_version = relation.operator in ("<<", "<=", ">>")
+                if not spares_this_version and _is_sibling(subject, split, package, relation.name):
+                    yield Hit(package.place(field), f"{package.name} has {field}: {relation}")
+
+
+@rule(
+    "version-below-split", "error", Packages, policy("7.4"), DESIGN,
+    fix="Raise the version. If the split was never uploaded, lower `split-version` in "
+    "`debian/debgen.yaml` or the version in Conflicts.",
+)  # fmt: skip
+def version_below_split(subject: Packages) -> Hits:
+    """The split conflicts with every version of the library before the first split one. This
+    version is one of those, so its own packages cannot be installed together."""
+    yield from subject.partial()
+    bounds = [(p.place("Conflicts"), v) for split in subject.splits for p, v in _bounds(split)]
+    if isinstance(subject, Source):
+        versions = [v for _, v in bounds]
+        if subject.config:
+            versions = [f"{version}~" for version in subject.config.packages.values()]
+        bounds = [(subject.place(changelog.PATH, subject.changelog[0].line), v) for v in versions]
+    for place, bound in bounds:
+        if older(subject.version, bound):
+            first = bound.removesuffix("~")
+            yield Hit(place, f"{subject.version} is below the first split version, {first}")
+
+
+def _lacking_clauses(split: SplitPackages, meta: Package) -> list[str]:
+    depends, variants, lacking = meta.clauses("Depends"), [], []
+    for suffix in (*(variant.suffix for variant in split.variants), *split.absent):
+        variants.append(Relation(names.group_package(split.base, suffix), "=", meta.same_version))
+        unless_ruled_out = Clause.of(variants[-1], Relation(names.without(suffix)))
+        if unless_ruled_out not in depends:
+            lacking.append(str(unless_ruled_out))
+    # Where -common holds the packs of some ISAs, a machine may need no variant at all.
+    common = Clause.of(Relation(names.common(split.base), "=", meta.same_version))
+    if split.common_targets or not variants or (split.lacks_common and common in depends):
+        lacking += [] if common in depends else [str(common)]
+    elif not any(set(clause.alternatives) == set(variants) for clause in depends):
+        lacking.append(str(Clause.of(*variants)))
+    return lacking
+
+
+@rule(
+    "metapackage-wrong", "error", Packages, DESIGN,
+    fix="For each group, depend on `libfoo0-GROUP (= ${binary:Version}) | amdgpu-without-GROUP`; "
+    f"add one clause that names every variant; provide `libfoo0-meta`. {_REGENERATE}",
+)  # fmt: skip
+def metapackage_wrong(subject: Packages) -> Hits:
+    """The library's own name must stay a real package that brings every variant, except those that
+    the machine's marker rules out, and always at least one. With anything less, an install or an
+    upgrade leaves some GPUs without code. It holds no binaries, since one variant may be
+    installed in its place."""
+    for split in subject.splits:
+        meta = split.meta
+        if meta is None:
+            if isinstance(subject, Source):
+                yield Hit(split.first.place(), f"there is no package {split.base}")
+            else:
+                yield split.skip
+            continue
+        yield from _missing(subject, meta, "Depends", _lacking_clauses(split, meta))
+        if names.meta(meta.name) not in meta.related_names("Provides"):
+            yield from _missing(subject, meta, "Provides", [f"Provides: {names.meta(meta.name)}"])
+        if split.absent and isinstance(subject, Source):
+            absent = few(names.group_package(split.base, suffix) for suffix in split.absent)
+            yield Hit(meta.place("Depends"), f"{meta.name} names {absent}, which is not built")
+        for member in meta.members:
+            if member.binary and not member.path.startswith("usr/share/doc/"):
+                yield Hit(at(meta, member), "a machine with one variant alone would lack this")
+
+
+def _odd_ones_out(split: SplitPackages, field: str) -> Iterator[Hit]:
+    values = {}
+    for package in split.packages:
+        if package is not split.common or package.get("Architecture") != "all":
+            values[package] = " ".join(sorted(package.get(field).lower().split())) or "no"
+    usual = Counter(values.values()).most_common(1)[0][0]
+    for package, value in values.items():
+        if value != usual:
+            message = f'{package.name} has {field} "{value}", the others "{usual}"'
+            yield Hit(package.place(field), message)
+
+
+def _strays(build: Build, split: SplitPackages) -> Iterator[Hit]:
+    """Packages that this architecture's split lacks, and that were given for another one."""
+    own = {package.name for package in split.packages}
+    lacking = split.lacking_names
+    others = [other for other in build.others if other.version == split.first.version]
+    for other in others:
+        theirs = other.get("Architecture")
+        beside = {p.name for p in others if p.get("Architecture") == theirs}
+        # Builds for two architectures have names in common, and the smaller part is the stray.
+        if other.name in lacking and not beside & own and len(beside) <= len(build.packages):
+            usual = split.first.get("Architecture")
+            message = f'{other.name} has Architecture "{theirs}", the others "{usual}"'
+            yield Hit(other.place("Architecture"), message)
+
+
+def _foreign_binaries(split: SplitPackages) -> Iterator[Hit]:
+    for package in split.packages:
+        for member in package.members:
+            elf = member.binary.elf if member.binary else None
+            if elf and elf.machine in _MACHINES and elf.machine != package.get("Architecture"):
+                message = f"it is for {elf.machine}, in a package for {package.get('Architecture')}"
+                yield Hit(at(package, member), message)
+
+
+@rule(
+    "architecture-mismatch", "error", Packages, policy("5.6.8"), policy("5.6.34"), DESIGN,
+    fix="Give the metapackage, `-common` and every variant the same Architecture and Multi-Arch. "
+    + _REGENERATE,
+)  # fmt: skip
+def architecture_mismatch(subject: Packages) -> Hits:
+    """The packages of a split depend on each other at one version, so each must exist wherever the
+    others do, and be as co-installable. A variant holds machine code, so it is neither
+    `Architecture: all` nor `Multi-Arch: foreign`. Only `-common` may be `all`. A package's
+    binaries must be for its Architecture."""
+    yield from subject.partial()
+    for package in subject.packages:
+        architecture, multi = package.get("Architecture"), package.get("Multi-Arch").lower()
+        if (architecture, multi) == ("all", "same"):
+            message = f'{package.name} is "all", so it cannot be "same"'
+            yield Hit(package.place("Multi-Arch"), message)
+        elif package.name in subject.variants and "all" in architecture.split():
+            yield Hit(package.place("Architecture"), f"{package.name} is Architecture: all")
+        elif package.name in subject.variants and multi == "foreign":
+            yield Hit(package.place("Multi-Arch"), f"{package.name} is Multi-Arch: foreign")
+    for split in subject.splits:
+        yield from _odd_ones_out(split, "Architecture")
+        yield from _odd_ones_out(split, "Multi-Arch")
+        if isinstance(subject, Build):
+            yield from _strays(subject, split)
+            yield from _foreign_binaries(split)

@@ -1,0 +1,184 @@
+"""What the archive will do with the upload."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from debgen.base import names
+from debgen.check.archive import ArchiveIndex
+from debgen.check.build import Build
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, reference, rule
+from debgen.check.subject import Packages
+from debgen.check.upload import Listing, Upload
+
+_NO_DSC = "the upload has no .dsc that can be read"
+
+
+def _unknown(packages: Iterable[str], archive: ArchiveIndex) -> list[str]:
+    """Automatic debug packages need no review."""
+    return [n for n in packages if n not in archive.names and not n.endswith(names.DBGSYM_SUFFIX)]
+
+
+def new_names(subject: Packages) -> list[str]:
+    uploadable = [package.name for package in subject.packages if package.is_for_the_archive]
+    return _unknown(uploadable, subject.archive(subject.distribution))
+
+
+def _basis(archive: ArchiveIndex) -> str:
+    return f"not in {archive.label}" + (f" ({archive.caveat})" if archive.caveat else "")
+
+
+@rule(
+    "new-binary-package", "info", Packages, reference("4.8"), reference("5.6.1"),
+    fix="Upload the source together with the built packages, preferably to experimental.",
+)  # fmt: skip
+def new_binary_package(subject: Packages) -> Hits:
+    """The archive has no binary package of this name, so the upload waits in the NEW queue for a
+    review. The names come from `--archive`, or from apt's lists for the target suite. If apt has
+    none for that suite, its other lists are used, and the check counts as skipped."""
+    if isinstance(subject, Build) and subject.with_source:
+        return
+    archive = subject.archive(subject.distribution)
+    if new := new_names(subject):
+        first = next(package for package in subject.packages if package.name == new[0])
+        yield Hit(first.place(), f"{_basis(archive)}: {', '.join(new)}")
+    archive.exact()
+
+
+@rule(
+    "source-only-upload-to-new", "error", Upload, reference("5.6.1"),
+    fix="Build with `dpkg-buildpackage -F` or `sbuild --source`, and upload that `.changes`.",
+)  # fmt: skip
+def source_only_upload_to_new(upload: Upload) -> Hits:
+    """An upload that adds a binary package must include the built packages, for the reviewers to
+    look at, and is rejected otherwise. Where only another suite's lists are at hand, this is a
+    warning."""
+    if upload.uploaded:
+        return
+    if upload.dsc is None:
+        raise Skip(_NO_DSC)
+    archive = upload.archive()
+    if new := _unknown(upload.buildable, archive):
+        message = f"{_basis(archive)}: {few(new)}"
+        place = upload.changes.place("Architecture")
+        yield Hit(place, message, "warning" if archive.caveat else "error")
+    archive.exact()
+
+
+def _builds_on(architectures: list[str], patterns: list[str]) -> bool:
+    """For Linux, which is all that ROCm runs on."""
+    machines = [name for name in architectures if name not in ("source", "all")]
+    spellings = {*architectures, *(f"{os}-{m}" for m in machines for os in ("any", "linux"))}
+    return bool((spellings | ({"any", "linux-any"} if machines else set())) & set(patterns))
+
+
+def _is_left_out(upload: Upload, name: str) -> bool:
+    """Whether this is a variant for which the build had no ISA, so that nothing depends on it."""
+    for package in upload.packages:
+        is_metapackage = names.meta(package.name) in package.related_names("Provides")
+        if is_metapackage and re.fullmatch(rf"{re.escape(package.name)}-gfx\d.*", name):
+            return name not in package.related_names("Depends")
+    return False
+
+
+@rule(
+    "incomplete-upload", "error", Upload, policy("5.6.19"), reference("5.6.1"),
+    fix="Upload the `.changes` of one full build, with no build profile.",
+)  # fmt: skip
+def incomplete_upload(upload: Upload) -> Hits:
+    """The upload lacks a package that its source builds on these architectures, that its Binary
+    field lists, or that its metapackage depends on. Or it is bound for NEW and lacks the source,
+    or (a warning) the `Architecture: all` packages; neither is held against an UNRELEASED build.
+    A group for which the build had no ISA is not missed."""
+    changes, uploaded = upload.changes, upload.uploaded
+    if not uploaded:
+        return
+    architectures = changes.stanza.get("Architecture").split()
+    wanted = changes.stanza.get("Binary").split()
+    for name, built_on in upload.buildable.items():
+        if _builds_on(architectures, built_on) and not _is_left_out(upload, name):
+            wanted.append(name)
+    wanted += [
+        relation.name
+        for package in upload.packages
+        for relation in package.related("Depends")
+        if (relation.operator, relation.version) == ("=", package.version)
+        and re.match(rf"{re.escape(package.name)}-gfx\d", relation.name)
+    ]
+    if missing := [name for name in wanted if name not in uploaded]:
+        yield Hit(changes.place("Binary"), f"it lacks {few(missing)}")
+    if upload.dsc is None:
+        yield Skip(_NO_DSC)
+    parts = [name for name, on in upload.buildable.items() if on == ["all"]]
+    parts = [name for name in parts if name not in uploaded + missing]
+    sourceful = changes.named(r"\.dsc$")
+    parts += [] if sourceful else ["the source"]
+    packages = [*uploaded, *upload.buildable]
+    if parts and upload.released and _unknown(packages, upload.archive().exact()):
+        message = f"it is bound for NEW, but lacks {few(parts)}"
+        yield Hit(changes.place("Architecture"), message, "warning" if sourceful else "error")
+
+
+@rule(
+    "built-with-profiles", "error", Upload, policy("4.9.2"), policy("5.6.35"), DESIGN,
+    fix="Build again with no `-P` and no `DEB_BUILD_PROFILES`.",
+)  # fmt: skip
+def built_with_profiles(upload: Upload) -> Hits:
+    """Build profiles leave out packages or change what is in them. After a one-group build, the
+    metapackage depends on that group alone, and every other GPU loses its code. Profiles other than
+    the source's own `pkg.*` ones are a warning."""
+    profiles = upload.changes.stanza.get("Built-For-Profiles").split()
+    if profiles and upload.uploaded:
+        own = any(profile.startswith("pkg.") for profile in profiles)
+        place = upload.changes.place("Built-For-Profiles")
+        yield Hit(place, f"it was built with {' '.join(profiles)}", "error" if own else "warning")
+
+
+@rule(
+    "listed-file-missing", "error", Listing, policy("5.6.21"),
+    fix="Keep the files of a build together in one directory.",
+)  # fmt: skip
+def listed_file_missing(listing: Listing) -> Hits:
+    """A file that the `.changes` or `.dsc` lists is not beside it. The upstream tarball of a `.dsc`
+    may be in the archive already, so its absence only skips its checksums."""
+    for name, line in {item.name: item.line for item in reversed(listing.listed)}.items():
+        upstream = listing.kind == "source" and re.search(r"\.orig[.-]", name)
+        if name not in listing.found and not upstream:
+            yield Hit(listing.place(line), f"there is no {name}")
+
+
+@rule(
+    "checksum-mismatch", "error", Listing, policy("5.6.21"), policy("5.6.24"),
+    fix="Build again, or write the `.changes` anew with `dpkg-genchanges`.",
+)  # fmt: skip
+def checksum_mismatch(listing: Listing) -> Hits:
+    """A file has changed since the `.changes` or `.dsc` was written, or has no SHA-256 checksum
+    there. The archive rejects such an upload."""
+    for name in listing.named(""):
+        items = [item for item in listing.listed if item.name == name]
+        if all(item.algorithm != "sha256" for item in items):
+            yield Hit(listing.place(items[0].line), f"Checksums-Sha256 does not list {name}")
+        if name not in listing.found:
+            yield Skip(f"{name} is not beside {os.path.basename(listing.input)}")
+            continue
+        size, digests = listing.found[name]
+        if wrong := [item for item in items if item.size != size]:
+            message = f"{name} has {size:,} bytes, not {wrong[0].size:,}"
+            yield Hit(listing.place(wrong[0].line), message)
+        elif wrong := [item for item in items if item.digest != digests[item.algorithm]]:
+            message = f"{name} has another {few(item.algorithm for item in wrong)} checksum"
+            yield Hit(listing.place(wrong[0].line), message)
+
+
+@rule(
+    "unreleased-upload", "error", Upload, policy("5.6.14"),
+    fix="Run `dch --release`, and build again.",
+)  # fmt: skip
+def unreleased_upload(upload: Upload) -> Hits:
+    """UNRELEASED is not a distribution of the archive. A changelog entry that still says so, under
+    another Distribution, is a work in progress about to be uploaded by mistake."""
+    header = re.search(r"^.*\)\s+UNRELEASED;", upload.changes.stanza.get("Changes").split("\n")[0])
+    if not upload.released:
+        yield Hit(upload.changes.place("Distribution"), "the distribution is UNRELEASED")
+    elif header:
+        yield Hit(upload.changes.place("Changes"), "the changelog entry is UNRELEASED")

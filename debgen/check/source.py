@@ -1,0 +1,249 @@
+"""A source tree, as the rules see it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from debgen.base import deb822, names
+from debgen.base.errors import UserError
+from debgen.base.relations import Clause
+from debgen.base.textfile import first_difference
+from debgen.check import makefile
+from debgen.check.archive import ArchiveIndex
+from debgen.check.package import Package, plain_clauses
+from debgen.check.rule import Place, Skip
+from debgen.check.subject import GpuSupport, Packages
+from debgen.formats.target_id import Target, parse_targets
+from debgen.gpus import archmap as archmaps
+from debgen.gpus.archmap import ArchMap, release_of
+from debgen.source import changelog, config, control, generate, isa_lists, rules
+from debgen.source.config import Config
+from debgen.source.control import ControlStanza
+from debgen.source.isa_lists import IsaList
+from debgen.source.tree import Tree
+
+
+@dataclass(frozen=True)
+class Regenerated:
+    """What `debgen generate` would do."""
+
+    stale: dict[str, tuple[str, int | None]]  # by path: the action, and the first line to change
+    edited: list[tuple[str, int | None, str]]
+    warnings: tuple[UserError, ...]
+    newer_debgen: str = ""  # the version that wrote the files, if it is later than this one
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Source(Packages):
+    absent: ClassVar[str] = "no source tree or .dsc was given"
+
+    tree: Tree
+    stanza: ControlStanza
+    rules: rules.Rules
+    changelog: list[changelog.ChangelogEntry]
+    config: Config | None  # None unless debgen made the split, and its settings can be read
+    archmap_path: str | None
+
+    @property
+    def by_debgen(self) -> bool:
+        return self.tree.exists(config.PATH)
+
+    @property
+    def build_dependencies(self) -> list[Clause]:
+        """Those for the architecture-dependent packages."""
+        fields = ("Build-Depends", "Build-Depends-Arch")
+        return [clause for name in fields for clause in plain_clauses(self.stanza.get(name))]
+
+    @property
+    def method(self) -> str | None:
+        """That of debian/debgen.yaml, if there is one that can be read."""
+        return self.config.method if self.config else None
+
+    @property
+    def has_addon(self) -> bool:
+        """Whether the build cuts GPU code into packs."""
+        by_dependency = any(names.ADDON_PACKAGE in c.names for c in self.build_dependencies)
+        by_option = re.search(r"(?m)^\t.*\bdh\s.*--with[= ](?:\S*,)?debgen\b", self.rules.text)
+        return by_dependency or by_option is not None
+
+    def place(self, path: str, line: int | None = None) -> Place:
+        return Place(self.input, f"{self.name} source", path, line)
+
+    def in_rules(self, word: str) -> Place:
+        """The line of debian/rules that has this word, or else the one that fetches the list."""
+        line = self.rules.line_of(word) or self.rules.line_of("rocm-target-arch")
+        return self.place(rules.PATH, line)
+
+    @cached_property
+    def all_lists(self) -> tuple[IsaList, ...]:
+        """The list in debian/rules, or pkg-rocm-tools' for each distribution, if known."""
+        # Where debgen.yaml names the wrong variable, generation-fails says so.
+        for variable in dict.fromkeys((self.config.variable if self.config else None, None)):
+            with suppress(UserError):
+                if lists := isa_lists.read(self.rules, variable):
+                    return lists
+                break
+        if self.splits and not self.by_debgen:
+            # A split made by hand has a list for each group.
+            parts = (*self.list_variables.values(), *(item.words for item in self.group_lists))
+            if words := tuple(dict.fromkeys(word for part in parts for word in part)):
+                return (IsaList(words),)
+        return ()
+
+    @cached_property
+    def own_list(self) -> IsaList | None:
+        """The one for the distribution that this source is bound for."""
+        return isa_lists.for_distribution(self.all_lists, self.distribution)
+
+    @cached_property
+    def list_variables(self) -> dict[str, tuple[str, ...]]:
+        groups = {*self.archmap.groups, *(variant.suffix for variant in self.variants.values())}
+        lists = makefile.list_variables(self.rules)
+        return {
+            name: words
+            for name, words in lists.items()
+            if not all(word in groups and word not in self.archmap.isas for word in words)
+        }
+
+    @cached_property
+    def group_lists(self) -> list[makefile.GroupList]:
+        suffixes = [] if self.by_debgen else [v.suffix for v in self.variants.values()]
+        return list(makefile.group_lists(self.rules, suffixes))
+
+    def unless_built(self, reason: str) -> list[Skip]:
+        """For what the same rule finds in the built packages."""
+        built = {p.name for p in self.others if p.source_version == self.version}
+        needed = self.variants or [p.name for p in self.packages if p.get(p.gpu_field)]
+        return [] if built >= set(needed) else [Skip(f"{reason}; check the built packages")]
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """The ISA list that the build gets, as written."""
+        if self.own_list is None:
+            reason = "debian/rules has no ISA list that can be read without a build"
+            uses_tools = self.rules.line_of("rocm-target-arch") and not isa_lists.rocm_tools_lists()
+            raise Skip(f"{reason}; install pkg-rocm-tools" if uses_tools else reason)
+        return self.own_list.words
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return self.known_targets(self.words)
+
+    def known_targets(self, words: Iterable[str]) -> tuple[Target, ...]:
+        """Those that the map knows. invalid-target reports the others."""
+        known = {*self.archmap.isas, *self.archmap.generics}
+        return tuple(target for target in parse_targets(words) if target.processor in known)
+
+    @property
+    def listed(self) -> tuple[Target, ...]:
+        # The pkg-rocm-tools of this machine need not be the one that the packages were built with.
+        return self.targets if self.own_list and not self.own_list.distribution else ()
+
+    def _libraries(self) -> list[Package]:
+        """The packages that presumably get the GPU code."""
+        if self.splits:
+            return [split.meta or split.first for split in self.splits]
+        if with_field := [package for package in self.packages if package.get(package.gpu_field)]:
+            return with_field
+        built_per_machine = (p for p in self.packages if p.get("Architecture") != "all")
+        return [package for package in built_per_machine if not names.is_companion(package.name)]
+
+    def gpu_support(self) -> list[GpuSupport]:
+        found = []
+        for package in self._libraries():
+            if package.declared and self.own_list is None:
+                found.append(
+                    GpuSupport(package, package.declared, package.place(package.gpu_field))
+                )
+            else:
+                place = self.in_rules(self.words[0] if self.words else "dh")
+                may_shrink = bool(self.own_list and self.own_list.may_shrink)
+                found.append(GpuSupport(package, self.targets, place, may_shrink))
+        return found
+
+    @cached_property
+    def regeneration(self) -> Regenerated | UserError:
+        tree = Tree(self.tree.root)
+        try:
+            update = generate.update(tree, self.archmap_path)
+        except UserError as error:
+            return error
+        stale = {
+            path: (action, first_difference(self.tree.read(path), tree.read(path)))
+            for path, action in tree.changes().items()
+        }
+        edited = [(item.path, item.line, item.what) for item in update.edited]
+        return Regenerated(stale, edited, update.plan.warnings, update.newer_debgen)
+
+    @property
+    def regenerated(self) -> Regenerated:
+        if not self.by_debgen:
+            return Regenerated({}, [], ())
+        if isinstance(self.regeneration, UserError):
+            raise Skip("debgen generate fails on this source")
+        return self.regeneration
+
+
+def read_config(tree: Tree) -> Config | None:
+    try:
+        return config.read(tree)
+    except UserError:
+        return None
+
+
+def _read_packages(
+    tree: Tree, stanzas: Sequence[ControlStanza], origin: Place, version: str
+) -> list[Package]:
+    candidates = [path for path in tree.names("debian") if "shlibs" in path or "symbols" in path]
+    packages = []
+    for stanza in stanzas:
+        # debhelper's files for the first package need no prefix.
+        prefix = rf"(?:{re.escape(stanza.package)}\.)" + ("?" if stanza is stanzas[0] else "")
+        pattern = rf"debian/{prefix}(?:shlibs|symbols(?:\.[a-z][a-z0-9-]*)?)"
+        scripts = {path: tree.require(path) for path in candidates if re.fullmatch(pattern, path)}
+        fields = deb822.Stanza({field.name: field.value for field in stanza.fields})
+        lines = {field.name.lower(): field.line for field in stanza.fields}
+        packages.append(Package(fields, origin, version, scripts=scripts, lines=lines))
+    return packages
+
+
+def read_source(
+    root: Path,
+    label: str,
+    archmap: ArchMap,
+    archmap_path: str | None,
+    distribution: str | None,
+    archive: Callable[[str], ArchiveIndex],
+) -> Source:
+    tree = Tree(root)
+    stanzas = control.parse_stanzas(tree.require(control.PATH), control.PATH)
+    # control.parse() has the words for these faults. It also refuses invalid names, for which
+    # there is a tag, so it is not called otherwise.
+    if len(stanzas) < 2 or not (stanzas[0].get("Source") and all(s.package for s in stanzas[1:])):
+        control.parse(tree.require(control.PATH))
+    entries = changelog.parse(tree.require(changelog.PATH))
+    settings = read_config(tree)
+    if settings and settings.archmap and not archmap_path:
+        archmap = archmaps.load(root / settings.archmap)
+    name, version = stanzas[0].get("Source"), entries[0].version
+    origin = Place(label, f"{name} source", control.PATH)
+    released = (entry.distribution for entry in entries if entry.released)
+    return Source(
+        input=label,
+        name=name,
+        version=version,
+        packages=tuple(_read_packages(tree, stanzas[1:], origin, version)),
+        archmap=archmap,
+        distribution=release_of(distribution or next(released, "unstable")),
+        archive=archive,
+        tree=tree,
+        stanza=stanzas[0],
+        rules=rules.Rules(tree.require(rules.PATH)),
+        changelog=entries,
+        config=settings,
+        archmap_path=archmap_path,
+    )

@@ -1,0 +1,158 @@
+""".changes and .dsc files: their fields, and the files that they list."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from debgen.base.errors import UserError
+from debgen.base.textfile import read_text
+from debgen.check.archive import ArchiveIndex
+from debgen.check.package import Package
+from debgen.check.rule import Place
+from debgen.formats.model import Progress
+from debgen.formats.region import open_region
+from debgen.source.control import ControlStanza, parse_stanzas
+
+_CHECKSUMS = {"Files": "md5", "Checksums-Sha1": "sha1", "Checksums-Sha256": "sha256"}
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One line of Files or of a Checksums field."""
+
+    name: str
+    size: int
+    algorithm: str
+    digest: str
+    line: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Listing:
+    absent: ClassVar[str] = "no .changes or .dsc was given"
+
+    input: str
+    kind: str  # "changes" or "source"
+    stanza: ControlStanza
+    listed: tuple[Listed, ...]
+    # The size and digests of each listed file that is there.
+    found: dict[str, tuple[int, dict[str, str]]]
+
+    @property
+    def name(self) -> str:
+        return self.stanza.get("Source").split()[0]
+
+    def place(self, where: str | int) -> Place:
+        """The place of a field, or of a line."""
+        line = where if isinstance(where, int) else (self.stanza.field(where) or self.stanza).line
+        return Place(self.input, f"{self.name} {self.kind}", os.path.basename(self.input), line)
+
+    def path(self, name: str) -> str:
+        return os.path.join(os.path.dirname(self.input), name)
+
+    def named(self, pattern: str) -> list[str]:
+        return list(dict.fromkeys(i.name for i in self.listed if re.search(pattern, i.name)))
+
+    def is_sound(self, name: str) -> bool:
+        size, digests = self.found.get(name, (-1, {}))
+        items = (item for item in self.listed if item.name == name)
+        return all(
+            (item.size, item.digest) == (size, digests.get(item.algorithm)) for item in items
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Upload:
+    absent: ClassVar[str] = "no .changes was given"
+
+    changes: Listing
+    dsc: Listing | None
+    packages: tuple[Package, ...]  # the .debs that could be read
+    archive: Callable[[], ArchiveIndex]
+
+    @property
+    def input(self) -> str:
+        return self.changes.input
+
+    @property
+    def released(self) -> bool:
+        return "UNRELEASED" not in self.changes.stanza.get("Distribution").upper()
+
+    @property
+    def uploaded(self) -> list[str]:
+        """The binary packages whose files are listed."""
+        return [name.partition("_")[0] for name in self.changes.named(r"\.[ud]?deb$")]
+
+    @property
+    def buildable(self) -> dict[str, list[str]]:
+        """The binary packages that the source can build, each with the architectures on which
+        it does so when no build profile is on."""
+        if self.dsc is None:
+            return {}
+        names = re.findall(r"[^\s,]+", self.dsc.stanza.get("Binary"))
+        found = {name: ["any"] for name in names}
+        for name, *words in filter(
+            None, map(str.split, self.dsc.stanza.get("Package-List").split("\n"))
+        ):
+            keys = dict(word.split("=", 1) for word in words if "=" in word)
+            # "+" is "or" and "," is "and". With no profile on, just the negated terms hold.
+            terms = (term.split(",") for term in keys.get("profile", "!").split("+"))
+            usual = any(all(part.startswith("!") for part in term) for term in terms)
+            found[name] = keys.get("arch", "any").split(",") if usual else []
+        return found
+
+
+def unsigned(text: str) -> str:
+    """The text inside an OpenPGP signature, with every line where it was."""
+    head = re.match(r"\s*-----BEGIN PGP SIGNED MESSAGE-----[ \t]*\n(?:.*\S.*\n)*", text)
+    if head is None:
+        return text
+    body = re.split(r"(?m)^-----BEGIN PGP SIGNATURE-----", text[head.end() :], maxsplit=1)[0]
+    return "\n" * head[0].count("\n") + re.sub(r"(?m)^- ", "", body)
+
+
+def read_listing(path: str, kind: str, progress: Progress | None) -> Listing:
+    stanzas = parse_stanzas(unsigned(read_text(path)), path)
+    if stanzas[1:]:
+        remedy = "remove the empty line above, or name a file that dpkg-buildpackage wrote"
+        raise UserError("a second stanza", path=path, line=stanzas[1].line, remedy=remedy)
+    for name in ("Source", "Version", "Files"):
+        if not stanzas or not stanzas[0].get(name):
+            remedy = "name a file that dpkg-buildpackage wrote"
+            raise UserError(f"no {name} field", path=path, line=1, remedy=remedy)
+    listed = tuple(item for name in _CHECKSUMS for item in _listed(stanzas[0], name, path))
+    algorithms = {item.algorithm for item in listed}
+    paths = {item.name: os.path.join(os.path.dirname(path), item.name) for item in listed}
+    found = {n: _digests(p, algorithms, progress) for n, p in paths.items() if os.path.isfile(p)}
+    return Listing(input=path, kind=kind, stanza=stanzas[0], listed=listed, found=found)
+
+
+def _listed(stanza: ControlStanza, name: str, path: str) -> list[Listed]:
+    field, items = stanza.field(name), []
+    for line, text in enumerate(field.value.splitlines(), field.line + 1) if field else ():
+        match = re.fullmatch(
+            r"\s*([0-9a-fA-F]+)\s+([0-9]{1,18})\s+(?:\S+\s+\S+\s+)?([^\s/\0]+)", text
+        )
+        if match is None:
+            remedy = "write a checksum, a size and a file name with no directory"
+            raise UserError(f"cannot parse {text[:100]!r}", path=path, line=line, remedy=remedy)
+        items.append(Listed(match[3], int(match[2]), _CHECKSUMS[name], match[1].lower(), line))
+    return items
+
+
+def _digests(
+    path: str, algorithms: set[str], progress: Progress | None
+) -> tuple[int, dict[str, str]]:
+    hashes = {name: hashlib.new(name, usedforsecurity=False) for name in algorithms}
+    with open_region(path) as region:
+        done = 0
+        for chunk in region.chunks():
+            for state in hashes.values():
+                state.update(chunk)
+            done += len(chunk)
+            if progress:
+                progress(done, region.size)
+    return done, {name: state.hexdigest() for name, state in hashes.items()}

@@ -1,0 +1,84 @@
+"""Measure how far a linked file's GPU code shrinks, by compressing part of it.
+
+No constant would do: among Debian's libraries, packs are 4 to 17 times smaller than the code in
+them, and compressed bundles 2.5 to 7 times.
+"""
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import zstandard
+
+from debgen.formats import ccob, pack, strip
+from debgen.formats.model import Bundle, Shrinkage
+from debgen.formats.region import Region, Spool
+from debgen.formats.target_id import Target
+
+_MOST_CODE = 128 << 20  # of one target; the packs' window reaches no further back
+_CLANG_LEVEL = 3
+_COMPRESS_WHOLE = 4 << 20
+_SLICE = 64 << 10
+_MOST_SLICES = 200
+# Slices miss the matches that lie far apart. That costs 6 to 13% on rocRAND, rocSPARSE and ggml.
+_WHOLE_OVER_SLICED = 0.91
+
+
+def measure(file: Region, bundles: Sequence[Bundle], spool: Spool) -> Shrinkage:
+    plain = [bundle for bundle in bundles if bundle.format == "plain" and bundle.targets]
+    return Shrinkage(_in_packs(file, bundles, spool), _as_compressed_bundles(file, plain))
+
+
+def _in_packs(file: Region, bundles: Sequence[Bundle], spool: Spool) -> float:
+    """Write one real pack. Most of the gain lies between code objects, so a few would mislead."""
+    target = _middling_target(bundles)
+    codes, size = [], 0
+    for bundle in bundles:
+        for entry in bundle.entries:
+            if entry.target != target or size >= _MOST_CODE:
+                continue
+            holder = file.rest(bundle.offset)
+            if bundle.compression:  # The spool holds one bundle at a time, so copy its part.
+                unpacked = ccob.inflate(holder, spool).plain
+                code = Region.of(unpacked.read(entry.offset, min(entry.size, _MOST_CODE)))
+            else:
+                code = holder.part(entry.offset, entry.size)
+            codes.append(strip.pieces(code))
+            size += sum(piece.size for piece in codes[-1])
+    header = pack.write_data(io.BytesIO(), target, codes, compress=True)
+    return (header.data_offset + header.stored_size) / max(size, 1)
+
+
+def _middling_target(bundles: Sequence[Bundle]) -> Target:
+    sizes: Counter[Target] = Counter()
+    for bundle in bundles:
+        sizes.update({entry.target: entry.size for entry in bundle.entries if entry.target})
+    return sizes.most_common()[len(sizes) // 2][0]
+
+
+def _as_compressed_bundles(file: Region, bundles: Sequence[Bundle]) -> float:
+    compress = zstandard.ZstdCompressor(level=_CLANG_LEVEL).compress
+    total = sum(bundle.size for bundle in bundles)
+    if total <= _COMPRESS_WHOLE:
+        stored = sum(len(compress(file.read(bundle.offset, bundle.size))) for bundle in bundles)
+        return stored / total if total else 1.0
+    count = min(_MOST_SLICES, total // (4 * _SLICE))
+    shares = [len(compress(data)) / len(data) for data in _slices(file, bundles, total / count)]
+    return _WHOLE_OVER_SLICED * sum(shares) / len(shares)
+
+
+def _slices(file: Region, bundles: Sequence[Bundle], step: float) -> Iterator[bytes]:
+    """Every `step` bytes, the same part of each entry: the targets have much in common there."""
+    position = step / 2
+    for bundle in bundles:
+        while position < bundle.size:
+            parts = []
+            for entry in bundle.device_entries:
+                middle = int(entry.size * position / bundle.size)
+                start = max(min(middle - _SLICE // 2, entry.size - _SLICE), 0)
+                parts.append(
+                    file.part(bundle.offset + entry.offset, entry.size).peek(start, _SLICE)
+                )
+            yield b"".join(parts) or bytes(_SLICE)
+            position += step
+        position -= bundle.size

@@ -1,0 +1,250 @@
+"""Find the GPU code in a file, package or directory."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Literal
+
+from debgen.base.errors import UserError
+from debgen.formats import ar, deb, elf, join, limits, pack, sample, stub, tree, unopened, wheel
+from debgen.formats.bundle import FATBIN, BundleReader, is_bundle
+from debgen.formats.codeobject import CodeReader, is_code_object
+from debgen.formats.model import Binary, Bundle, Contents, Entry, Member, Scan
+from debgen.formats.region import Region, Spool, corrupt, open_region
+from debgen.formats.target_id import BUNDLE_FORMATS, KnownProcessors
+from debgen.formats.targets import CODE_SUFFIXES, named_target
+
+HEAD_SIZE = 32
+_DEB = ar.MAGIC + b"debian-binary"
+_KPACK_MARK = ".rocm_kpack_ref"
+_DEFAULT = Scan()
+
+
+def input_kind(path: str | os.PathLike[str]) -> Literal["file", "deb", "wheel", "directory"]:
+    if os.path.isdir(path):
+        return "directory"
+    with open_region(path) as region:
+        head = region.peek(0, HEAD_SIZE)
+        if head.startswith(_DEB) or os.fspath(path).endswith(".deb"):
+            return "deb"
+        if head.startswith(b"PK\x03\x04"):
+            return "wheel"
+        if is_binary(head):
+            return "file"
+        if kind := unopened.kind_of(os.path.basename(path), region.peek(0, unopened.HEAD_SIZE)):
+            raise UserError(
+                f"not opened, since debgen reads no {kind}",
+                remedy="unpack it, and name the directory",
+            )
+        if head.startswith(b"!<thin>\n"):
+            raise UserError("a thin archive holds no code", remedy="name its object files")
+        raise UserError(
+            "not an ELF file, static archive, offload bundle, .deb or wheel"
+            if head
+            else "the file is empty",
+            remedy="name one of those, or a directory" if head else "download or build it again",
+        )
+
+
+def is_binary(head: bytes) -> bool:
+    if is_bundle(head) or pack.is_pack(head):
+        return True
+    return head.startswith((elf.MAGIC, ar.MAGIC)) and not head.startswith(_DEB)
+
+
+def read_path(
+    path: str | os.PathLike[str], archmap: KnownProcessors, scan: Scan = _DEFAULT
+) -> Contents:
+    """Cut files come back as they are. read_joined() finds their packs too."""
+    kind = input_kind(path)
+    if kind == "deb":
+        return read_deb(path, archmap, scan)
+    with Spool() as files, Spool() as bundles:
+        scanner = Scanner(archmap, scan, files, bundles)
+        if kind == "directory":
+            return Contents(kind, tuple(scanner.directory(os.fspath(path))))
+        with open_region(path) as region:
+            if kind == "wheel":
+                return Contents(kind, tuple(scanner.wheel(region)))
+            member = scanner.named(Member(os.path.basename(path), "file", region.size))
+            return Contents(kind, (_with_binary(member, scanner.binary(region, member)),))
+
+
+def read_joined(
+    path: str | os.PathLike[str], archmap: KnownProcessors, scan: Scan = _DEFAULT
+) -> Contents:
+    """Like read_path(), with each cut file joined to the packs that the loader would find."""
+    contents = read_path(path, archmap, scan)
+    if contents.kind in ("deb", "wheel"):
+        return contents._replace(members=tuple(join.join(contents.members)))
+    root = os.fspath(path) if contents.kind == "directory" else os.path.dirname(path) or "."
+    with Spool() as files, Spool() as bundles:
+        members = join.join_on_disk(
+            contents.members, root, Scanner(archmap, scan, files, bundles).outside
+        )
+    return contents._replace(members=tuple(members))
+
+
+def read_files(
+    root: str, paths: Iterable[str], archmap: KnownProcessors, scan: Scan = _DEFAULT
+) -> list[Member]:
+    """Those of these paths below `root` that exist, such as an installed package's. Not joined."""
+    with Spool() as files, Spool() as bundles:
+        scanner = Scanner(archmap, scan, files, bundles)
+        return [scanner.on_disk(root, member) for member in tree.listed(root, paths)]
+
+
+def read_deb(
+    path: str | os.PathLike[str], archmap: KnownProcessors, scan: Scan = _DEFAULT
+) -> Contents:
+    with open_region(path) as region, Spool() as files, Spool() as bundles:
+        scanner = Scanner(archmap, scan, files, bundles)
+        control_tar, data_tar = deb.tarballs(region)
+        control = deb.control_of(control_tar)
+        items = deb.walk(data_tar, scan.progress)
+        return Contents("deb", tuple(scanner.streamed(i.member, i.chunks) for i in items), control)
+
+
+def _with_binary(member: Member, binary: Binary | None) -> Member:
+    if binary is None:
+        return member
+    if binary.pack:
+        return replace(member, binary=binary, named_target=binary.pack.target)
+    return replace(member, binary=binary, unopened=unopened.KPACKED if binary.kpacked else None)
+
+
+_CODE_SUFFIX = re.compile("|".join(rf"{re.escape(suffix)}\b" for suffix in CODE_SUFFIXES))
+
+
+def _with_kind(member: Member, head: bytes) -> Member:
+    kind = unopened.kind_of(member.path, head)
+    # A per-ISA data file is accounted for by its name. Only its code would be news.
+    is_data = member.named_target and not _CODE_SUFFIX.search(member.path)
+    return replace(member, unopened=kind) if kind and not is_data else member
+
+
+class Scanner:
+    def __init__(self, archmap: KnownProcessors, scan: Scan, files: Spool, bundles: Spool) -> None:
+        self._archmap = archmap
+        self._scan = scan
+        self._files = files
+        self._unpacked = bundles
+        self._codes = CodeReader(archmap)
+        self._bundles = BundleReader(self._codes, bundles)
+
+    def named(self, member: Member) -> Member:
+        target = member.kind != "directory" and named_target(member.path, self._archmap)
+        return replace(member, named_target=target) if target else member
+
+    def binary(self, region: Region, member: Member) -> Binary | None:
+        head = region.peek(0, HEAD_SIZE)
+        if is_code_object(head) or (head[:4] == elf.MAGIC and member.path.endswith(".hsaco")):
+            return Binary("code-object", None, (self._bare(region, member),))
+        if head.startswith(elf.MAGIC):
+            return self._host_file(elf.Elf(region))
+        if pack.is_pack(head):
+            return self._pack(region)
+        if is_bundle(head):
+            return Binary("bundle", None, tuple(b for b, _ in self._bundles.walk(region)))
+        if is_binary(head):
+            return Binary("archive", None, tuple(self._in_archive(region)))
+        return None
+
+    def _host_file(self, file: elf.Elf) -> Binary:
+        facts = file.facts(symbols=self._scan.symbols)
+        if file.named(_KPACK_MARK):
+            return Binary("elf", facts, (), kpacked=True)
+        for section in file.named(FATBIN)[:1]:
+            if stub.is_stub(file.data(section).peek(0, HEAD_SIZE)):
+                return Binary("elf", facts, (), stub=stub.read(file.data(section)))
+        binary = Binary("elf", facts, tuple(self._bundles.in_elf(file)))
+        cuttable = [b for b in binary.bundles if b.format in BUNDLE_FORMATS and b.targets]
+        if self._scan.measure and binary.is_linked and cuttable:
+            return binary._replace(shrinkage=sample.measure(file.region, cuttable, self._unpacked))
+        return binary
+
+    def _pack(self, region: Region) -> Binary:
+        header = pack.read_header(region)
+        codes = {}
+        verify = self._scan.verify_packs
+        if verify(header.target) if callable(verify) else verify:
+            codes = {number: self._codes.read(code) for number, code in pack.code_objects(region)}
+        bundles = []
+        for number, (offset, size) in enumerate(header.index):
+            if size:
+                entry = Entry(str(header.target), header.target, offset, size, codes.get(number))
+                bundles.append(Bundle("pack", 0, size, (entry,)))
+        return Binary("pack", None, tuple(bundles), pack=header)
+
+    def _bare(self, region: Region, member: Member) -> Bundle:
+        code = self._codes.read(region)
+        target = code.target or member.named_target
+        if target is None:
+            raise corrupt(f"the code object cannot load: {code.damage or 'it names no ISA'}")
+        return Bundle("bare", 0, region.size, (Entry(str(target), target, 0, region.size, code),))
+
+    def _in_archive(self, region: Region) -> Iterator[Bundle]:
+        for _, data in ar.members(region):
+            head, base = data.peek(0, HEAD_SIZE), data.start - region.start
+            if is_code_object(head):
+                yield self._bare(data, Member("", "file"))._replace(offset=base)
+            elif head.startswith(elf.MAGIC):
+                yield from self._bundles.in_elf(elf.Elf(data), base)
+            elif is_bundle(head):
+                yield from (bundle for bundle, _ in self._bundles.walk(data, base))
+
+    def _wanted(self, member: Member) -> bool:
+        want = self._scan.want
+        return bool(want and member.size <= limits.CONTENT_BYTES and want(member))
+
+    def _described(self, member: Member, region: Region, wanted: bool) -> Member:
+        if wanted:
+            member = replace(member, content=region.read(0, region.size))
+        try:
+            binary = self.binary(region, member)
+        except UserError as error:
+            return replace(member, error=error.cause, remedy=error.remedy)
+        if binary is None:
+            return _with_kind(member, region.peek(0, unopened.HEAD_SIZE))
+        return _with_binary(member, binary)
+
+    def streamed(self, member: Member, chunks: Iterator[bytes]) -> Member:
+        member = self.named(member)
+        if member.kind != "file":
+            return member
+        wanted, first = self._wanted(member), next(chunks, b"")
+        if not wanted and not is_binary(first):
+            return _with_kind(member, first)
+        return self._described(member, self._files.hold(chain([first], chunks)), wanted)
+
+    def wheel(self, region: Region) -> Iterator[Member]:
+        with wheel.open_wheel(region) as archive:
+            for header in archive.infolist():
+                if self._scan.progress:
+                    self._scan.progress(header.header_offset, region.size)
+                yield self.streamed(wheel.member_of(header), wheel.chunks(archive, header))
+
+    def directory(self, root: str) -> Iterator[Member]:
+        done = 0
+        for member, _ in tree.walk(root):
+            yield self.on_disk(root, member)
+            done += member.size
+            if self._scan.progress and member.kind == "file":
+                self._scan.progress(done, 0)
+
+    def on_disk(self, root: str, member: Member) -> Member:
+        member = self.named(member)
+        if member.kind != "file":
+            return member
+        try:
+            with open_region(os.path.join(root, member.path)) as region:
+                member = replace(member, size=region.size)
+                return self._described(member, region, self._wanted(member))
+        except UserError as error:
+            return replace(member, error=error.cause, remedy=error.remedy)
+
+    def outside(self, path: str) -> Member:
+        """A file that the input does not hold, but leads to."""
+        return self.on_disk("", Member(path, "file"))

@@ -1,0 +1,143 @@
+"""amdgpu-local: an empty package that makes apt fetch only this machine's groups."""
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+from debgen.base import deb822, names
+from debgen.base.errors import UserError, suggest
+from debgen.base.textfile import read_or_empty
+from debgen.formats import debwriter
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.gpu import Gpu
+from debgen.machine import dpkg, installed
+from debgen.machine.detect.choice import unique
+
+GROUP_VARIABLE = "AMDGPU_GROUP"
+
+
+def fixed_group(archmap: ArchMap, root: str) -> str | None:
+    """The group that /etc/amdgpu-group sets in place of the GPU's, if it names one."""
+    return _group_named(archmap, _setting(_file_text(root)))
+
+
+def required_group(archmap: ArchMap, root: str, environment: Mapping[str, str]) -> str | None:
+    """As fixed_group(), but as the selector reads it for a marker: a mistake is an error."""
+    variable = environment.get(GROUP_VARIABLE)
+    setting = _setting(variable or _file_text(root))
+    group = _group_named(archmap, setting)
+    if setting and group is None:
+        source = GROUP_VARIABLE if variable else os.path.join(root, names.FIXED_GROUP_FILE)
+        raise UserError(
+            f'"{setting[:80]}" names no group', path=source, remedy=suggest(setting, archmap.groups)
+        )
+    return group
+
+
+def _file_text(root: str) -> str:
+    return read_or_empty(os.path.join(root, names.FIXED_GROUP_FILE))
+
+
+def _setting(text: str) -> str:
+    """Without comments, a NAME= and quotes. "auto" is no setting."""
+    word = re.sub(r"[^a-z0-9-]", "", re.sub(r"#.*|.*=", "", text).lower())
+    return "" if word == "auto" else word
+
+
+def _group_named(archmap: ArchMap, word: str) -> str | None:
+    """By its own name or an ISA's."""
+    group = archmap.groups.get(word) or archmap.group_of(word)
+    return group.name if group else None
+
+
+def ruled_out_groups(root: str) -> list[str]:
+    """The groups that the installed marker conflicts with."""
+    markers = dpkg.packages(root, rf"\APackage: {names.MARKER_PACKAGE}\n")
+    conflicts = [name for marker in markers for name in marker.fields.related_names("Conflicts")]
+    return [name.removeprefix(names.CODE_PREFIX) for name in conflicts]
+
+
+def kept_groups(archmap: ArchMap, gpus: Iterable[Gpu], fixed: str | None = None) -> list[str]:
+    """Every group, joined ones too, that one of the GPUs or the administrator's setting needs."""
+    isas = {gpu.isa for gpu in gpus}
+    if fixed:
+        isas.update(archmap.groups[fixed].isas)
+    return [name for name, group in archmap.groups.items() if isas & set(group.isas)]
+
+
+def control(archmap: ArchMap, kept: Sequence[str]) -> str:
+    dropped = [name for name in archmap.groups if name not in kept]
+    fields = {
+        "Package": names.MARKER_PACKAGE,
+        "Version": "1",
+        "Architecture": "all",
+        "Multi-Arch": "foreign",
+        "Maintainer": "root <root@localhost>",
+        "Section": "misc",
+        "Priority": "optional",
+        "Provides": ", ".join(map(names.without, dropped)),
+        "Conflicts": ", ".join(map(names.code, dropped)),
+        "Description": f"limit AMD GPU code to {' '.join(kept)}\n"
+        " While this empty package is installed, apt fetches only the variants of split\n"
+        " libraries that this machine's GPUs need.",
+    }
+    return deb822.dump({name: value for name, value in fields.items() if value})
+
+
+def install_command(
+    archmap: ArchMap,
+    path: str,
+    kept: Sequence[str],
+    libraries: Sequence[installed.SplitLibrary],
+    root: str,
+) -> str:
+    return shlex.join(install_arguments(archmap, path, kept, libraries, root))
+
+
+def install_arguments(
+    archmap: ArchMap,
+    path: str,
+    kept: Sequence[str],
+    libraries: Sequence[installed.SplitLibrary],
+    root: str,
+) -> list[str]:
+    """The command that installs the marker and can remove nothing but unwanted variants.
+
+    apt does not remove a package that is named on its command line. So it names the metapackages,
+    and whatever else asks for an unwanted variant by name.
+    """
+    for library in libraries:
+        in_common = (archmap.group_of(target.processor) for target in library.common_targets)
+        groups = {*library.built, *(group.name for group in in_common if group)}
+        if groups.isdisjoint(kept):
+            raise UserError(
+                f"{library.package} has no variant among {', '.join(kept)}, so the marker would "
+                "remove it and all that uses it",
+                remedy="remove it yourself first, or do without the marker",
+            )
+    splits = unique(library.package for library in libraries)
+    unwanted_groups = [group for group in archmap.groups if group not in kept]
+    unwanted = {names.group_package(name, group) for name in splits for group in unwanted_groups}
+    protected = []
+    for package in dpkg.packages(root, "|".join(map(re.escape, splits))) if splits else []:
+        needs = package.fields.related_names("Pre-Depends", "Depends")
+        is_of_a_split = any(map(names.is_virtual, needs + package.fields.related_names("Provides")))
+        library_name = package.name.removesuffix(names.COMMON_SUFFIX)
+        if library_name != package.name and library_name in splits:
+            architecture = package.qualified_name.removeprefix(package.name)
+            protected.append(library_name + architecture)
+        elif unwanted.intersection(needs) and not is_of_a_split:
+            protected.append(package.qualified_name)
+    return ["apt", "install", "--reinstall", os.path.abspath(path), *unique(protected)]
+
+
+def write(path: str, control_text: str) -> None:
+    if not path.endswith(".deb") or os.path.isdir(path):
+        raise UserError(
+            "apt installs only a file whose name ends in .deb",
+            path=path,
+            remedy=f"use a name like {names.MARKER_PACKAGE}.deb",
+        )
+    debwriter.write_empty_package(path, control_text, int(time.time()))

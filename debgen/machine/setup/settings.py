@@ -1,0 +1,73 @@
+"""Decide which GPUs to keep code for."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from debgen.base.errors import UserError
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.gpu import Gpu, Survey
+from debgen.gpus.needs.override import overrides
+from debgen.machine.setuprecord import SetupSettings
+from debgen.machine.slim.choice import Request
+
+_REMEDY = "name the GPUs to keep with --gpu or --group"
+
+
+def for_named(
+    archmap: ArchMap,
+    base: SetupSettings,
+    gpus: Sequence[Target],
+    groups: Sequence[str],
+    survey: Survey,
+) -> SetupSettings:
+    """Whatever else the machine has now is left out on purpose, and earns no later warning."""
+    chosen = replace(base, gpus=_texts(gpus), groups=tuple(groups), named=True)
+    present = {gpu.isa for gpu in survey.gpus if gpu.isa}
+    return replace(chosen, ignored=tuple(sorted(present - chosen.isas(archmap))))
+
+
+def for_machine(
+    archmap: ArchMap, base: SetupSettings, survey: Survey, environment: Mapping[str, str]
+) -> SetupSettings:
+    """Every GPU here, in view or not: they all share the files. Names given before stay."""
+    for gpu in survey.gpus:
+        if gpu.unknown:
+            raise UserError(f"cannot tell the ISA of {gpu}", remedy=_REMEDY)
+    if base.named:
+        return with_newcomers(archmap, base, survey)
+    present = [Target(gpu.isa) for gpu in survey.gpus if gpu.isa]
+    if not present:
+        raise UserError(survey.doubt or f"this machine has no AMD GPU that ROCm can use; {_REMEDY}")
+    forced = overrides(archmap, environment).values()
+    return replace(base, gpus=_texts([*present, *forced]), groups=(), ignored=())
+
+
+def newcomers(archmap: ArchMap, settings: SetupSettings, survey: Survey) -> list[Gpu]:
+    """The GPUs that were added or swapped in since these settings were made."""
+    known = settings.isas(archmap) | set(settings.ignored)
+    return [gpu for gpu in survey.gpus if gpu.isa and gpu.isa not in known]
+
+
+def with_newcomers(archmap: ArchMap, settings: SetupSettings, survey: Survey) -> SetupSettings:
+    added = [gpu.isa for gpu in newcomers(archmap, settings, survey) if gpu.isa]
+    return replace(settings, gpus=_texts([*settings.gpus, *added]))
+
+
+def _texts(gpus: Iterable[Target | str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(str, gpus)))
+
+
+def request_for(archmap: ArchMap, settings: SetupSettings) -> Request:
+    """No GPU is required to have code: whatever has none for any of them stays whole."""
+    gpus = [Target.parse(text) for text in settings.gpus]
+    for gpu in list(gpus):
+        # People run such a GPU as the first of its generation, by an override that the map does
+        # not vouch for. sudo hides the variable, so there is no asking whether they do.
+        isa = archmap.isas.get(gpu.processor)
+        if isa and isa.integrated and not isa.override:
+            first = f"gfx{isa.version[0]}00"
+            gpus += [Target(first)] if first in archmap.isas else []
+    for name in settings.groups:
+        gpus += map(Target, archmap.group(name).isas)
+    return Request(also=tuple(gpus), strip_debug=not settings.keep_debug, keep_unmatched=True)

@@ -1,0 +1,125 @@
+"""What `debgen setup` was asked to keep, and what it has cut from which package.
+
+setup never writes dpkg's database, so this file is the only account of its changes. `doctor` and
+`detect` read it too.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from debgen.base import atomic
+from debgen.base.errors import UserError
+from debgen.base.textfile import read_text
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap
+
+FORMAT = 1
+PATH = "var/lib/debgen/setup.json"
+
+
+@dataclass(frozen=True)
+class SetupSettings:
+    """What to keep, now and after every upgrade. GPUs are target IDs, such as gfx90a:xnack-."""
+
+    gpus: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    named: bool = False  # --gpu or --group chose them, and not the hardware
+    ignored: tuple[str, ...] = ()  # ISAs of this machine that the user chose to leave out
+    keep_debug: bool = False
+    local: bool = False  # also slim the packages that apt cannot fetch again
+    exclude: tuple[str, ...] = ()  # patterns for the names of packages that stay whole
+    archmap: str | None = None  # the file that --archmap named
+
+    def isas(self, archmap: ArchMap) -> set[str]:
+        """Every ISA whose code is kept."""
+        isas = {Target.parse(gpu).processor for gpu in self.gpus}
+        for name in self.groups:
+            isas.update(archmap.group(name).isas)
+        return isas
+
+
+@dataclass(frozen=True)
+class SlimmedPackage:
+    """One version of a package, as setup left it. Paths are from the root, with no leading /."""
+
+    version: str
+    cut_for: tuple[str, ...]  # the GPUs that lost nothing
+    dropped: tuple[str, ...]  # the targets that reinstalling it brings back
+    stripped: bool  # its GPU code lost its debug information
+    saved: int  # bytes
+    sizes: Mapping[str, int]  # of the files that were rewritten
+    removed: tuple[str, ...]  # files, links and directories
+    full_sizes: Mapping[str, int] = field(default_factory=dict)  # theirs before they were rewritten
+
+    def has_changed(self, path: str) -> bool:
+        """Whether setup rewrote or removed this path."""
+        return path in self.sizes or path in self.removed
+
+    def is_intact(self, root: str) -> bool:
+        """False once dpkg has put any of the package's own files back."""
+        for path, size in self.sizes.items():
+            if _size(os.path.join(root, path)) != size:
+                return False
+        paths = (os.path.join(root, path) for path in self.removed)
+        return not any(os.path.isfile(path) for path in paths)
+
+
+def _size(path: str) -> int | None:
+    try:
+        return os.path.getsize(path)
+    except OSError:
+        return None
+
+
+@dataclass(frozen=True)
+class SetupRecord:
+    settings: SetupSettings
+    # By the name that dpkg prints: libfoo0, or libfoo0:amd64 if it is Multi-Arch: same.
+    packages: Mapping[str, SlimmedPackage] = field(default_factory=dict)
+    earlier_marker: tuple[str, ...] | None = None  # the groups of a marker from before setup
+
+
+def read(root: str = "/") -> SetupRecord | None:
+    """None if this system was never set up."""
+    path = os.path.join(root, PATH)
+    if not os.path.lexists(path):
+        return None
+    try:
+        stored = json.loads(read_text(path))
+        if stored["format"] != FORMAT:
+            cause = f"this record has format {stored['format']!r}, and debgen reads {FORMAT}"
+            raise UserError(cause, path=path, remedy="upgrade debgen")
+        return _record(stored)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(
+            f"the record of `debgen setup` is damaged ({type(error).__name__}: {error})",
+            path=path,
+            remedy="delete it, reinstall the packages that `dpkg --verify` lists, and set up again",
+        ) from None
+
+
+def _record(stored: Mapping[str, Any]) -> SetupRecord:
+    packages = {}
+    for name, fields in stored["packages"].items():
+        packages[name] = SlimmedPackage(**_with_tuples(fields))
+    earlier_marker = _with_tuples(stored)["earlier_marker"]
+    return SetupRecord(SetupSettings(**_with_tuples(stored["settings"])), packages, earlier_marker)
+
+
+def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
+    for key, value in fields.items():
+        if type(value) is list and not all(isinstance(item, str) for item in value):
+            raise TypeError(f"{key} is not a list of names")
+    return {key: tuple(value) if type(value) is list else value for key, value in fields.items()}
+
+
+def write(record: SetupRecord, root: str = "/") -> None:
+    """Everyone may read it, since doctor needs no root."""
+    path = os.path.join(root, PATH)
+    text = json.dumps({"format": FORMAT, **asdict(record)}, indent=1) + "\n"
+    with atomic.parents_of(path):
+        atomic.write_bytes(path, text.encode())
+        os.chmod(path, 0o644)

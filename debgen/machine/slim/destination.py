@@ -1,0 +1,105 @@
+"""Where a result goes, and what it may replace."""
+
+import os
+from typing import NamedTuple
+
+from debgen.base import names
+from debgen.base.errors import UserError
+from debgen.base.wording import printable
+from debgen.formats.deb import read_control
+from debgen.formats.scan import input_kind, read_path
+from debgen.formats.target_id import Target, parse_targets
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.needs.coverage import listed
+from debgen.machine.slim.choice import Chooser
+from debgen.machine.slim.control import file_name
+
+
+class Destination(NamedTuple):
+    path: str | None = None
+    in_place: bool = False
+    dry_run: bool = False
+    compression: str | None = None  # of a .deb; by default that of the input
+    force: bool = False  # replace a cut for other GPUs
+
+
+def output_path(source: str, kind: str, to: Destination) -> str | None:
+    """None for a dry run that names no place."""
+    if to.compression and kind != "deb":
+        raise UserError("--compression is for a .deb", path=source, remedy="leave it out")
+    if to.in_place:
+        if kind == "deb":
+            raise UserError("a slimmed .deb has a new name", remedy="use -o in place of --in-place")
+        return source if kind == "directory" else os.path.realpath(source)
+    if to.path is None:
+        return None
+    _refuse_detour(to.path)
+    if kind == "directory":
+        return _directory_path(source, to.path)
+    return _file_path(source, kind, to.path)
+
+
+def _refuse_detour(path: str) -> None:
+    """new/../input looks unused only until new/ is made."""
+    parts = path.split("/")
+    for index, part in enumerate(parts):
+        if part == ".." and not os.path.isdir(above := "/".join(parts[:index]) or "."):
+            raise UserError(f"{above} is no directory", path=path, remedy="name it without the ..")
+
+
+def _directory_path(source: str, given: str) -> str:
+    path, root = given.rstrip("/") or "/", os.path.realpath(source)
+    if os.path.commonpath((os.path.realpath(given), root)) == root:
+        remedy = "name a place outside it, or pass --in-place"
+        raise UserError("the output would be inside the input", path=given, remedy=remedy)
+    if os.path.lexists(path) and (os.path.islink(path) or os.path.isfile(path) or os.listdir(path)):
+        raise UserError("this exists already", path=path, remedy="name a new or empty directory")
+    if os.path.isdir(path) and (os.path.ismount(path) or os.path.samefile(path, ".")):
+        cause = "the copy cannot take the place of a mount point or of the current directory"
+        raise UserError(cause, path=path, remedy="name a new directory inside it")
+    return path
+
+
+def _file_path(source: str, kind: str, path: str) -> str:
+    if path.endswith("/") or os.path.isdir(path):
+        name = file_name(read_control(source)) if kind == "deb" else os.path.basename(source)
+        path = os.path.join(path, name)
+    if os.path.exists(path) and os.path.samefile(path, source):
+        remedy = "name another" + ("" if kind == "deb" else ", or pass --in-place")
+        raise UserError("the output is the input", path=path, remedy=remedy)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise UserError("not a regular file", path=path, remedy="name a file or a directory")
+    return path
+
+
+def check_replacement(path: str, to: Destination, archmap: ArchMap, chooser: Chooser) -> list[str]:
+    """Notes on replacing a file that has code for other GPUs, or UserError.
+
+    Cuts of one input all get the same name in a directory, which the user may not have foreseen.
+    A file that the user named is replaced, with a warning.
+    """
+    lost = [t for t in _targets_of(path, archmap, chooser) if not chooser.could_use(t)]
+    if not lost:
+        return []
+    targets = listed(archmap, lost)
+    if path != to.path and not to.force:
+        raise UserError(
+            f"this is there already, with code for {targets} that the new cut would lack",
+            path=path,
+            remedy="give each GPU's cut a directory of its own, or pass --force",
+        )
+    return [f"Warning: this replaces a {printable(path)} that had code for {targets}."]
+
+
+def _targets_of(path: str, archmap: ArchMap, chooser: Chooser) -> set[Target]:
+    """What an earlier cut at this path was made for. Nothing, if it is no such thing."""
+    try:
+        if input_kind(path) == "deb":
+            return set(parse_targets(read_control(path).fields.get(names.GPU_FIELD, "").split()))
+        members = read_path(path, archmap).members
+    except UserError:
+        return set()
+    bundles = [bundle.targets for member in members for bundle in member.bundles]
+    # A bundle with nothing for these GPUs would stay whole in the new cut too.
+    compared = [targets for targets in bundles if chooser.keep(targets)] or bundles
+    return {target for targets in compared for target in targets}

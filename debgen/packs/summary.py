@@ -1,0 +1,218 @@
+"""Where the bytes go, and which remedy is the best of those that need no packs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from debgen.base.wording import amount, counted
+from debgen.formats.model import Binary, Member, Shrinkage
+from debgen.formats.target_id import BUNDLE_FORMATS, Target
+from debgen.gpus.archmap import ArchMap, Suite
+from debgen.gpus.needs.coverage import in_order
+
+MIB = 1 << 20
+LINK_LIMIT = 2 << 30
+NEAR_LINK_LIMIT = LINK_LIMIT * 9 // 10
+WORTH_A_CHANGE = 100 * MIB  # the least saving that pays for a change to the packaging
+COMPRESSION = 4  # how much smaller --offload-compress typically makes a bundle
+TYPICAL = Shrinkage(in_packs=1 / 12, compressed=1 / COMPRESSION)  # for what was not measured
+
+
+class Usage(NamedTuple):
+    """The bytes that belong to one target."""
+
+    code: int = 0  # code objects, unpacked
+    data: int = 0  # per-ISA data files
+    debug: int = 0  # the part of both that is debug information
+    stored: int = 0  # on disk: its share of each bundle, and its files
+    plain: int = 0  # the part of `stored` that is in uncompressed bundles
+    compressed: int = 0  # what --offload-compress would leave of `plain`
+    linked: int = 0  # the part of `stored` that is in linked files, which can be cut
+    packed: int = 0  # what packs would leave of `linked`
+
+    @property
+    def size(self) -> int:
+        return self.code + self.data
+
+
+class Summary(NamedTuple):
+    size: int
+    targets: Mapping[Target, Usage]
+    groups: Mapping[str, tuple[Target, ...]]  # targets that are in no group are left out
+    formats: Mapping[str, int]  # the number of bundles
+    largest: tuple[str, int] | None  # the linked file with GPU code that spans the most
+    host: int = 0  # the rest of the files that have bundles
+    cut: bool = False  # there are cut files or packs
+    unopened: int = 0  # files that may hold code that was not seen
+
+    @property
+    def near_link_limit(self) -> bool:
+        return self.largest is not None and self.largest[1] >= NEAR_LINK_LIMIT
+
+    @property
+    def shared(self) -> int:
+        """Host code, and the files that do not depend on the GPU."""
+        return self.size - sum(usage.stored for usage in self.targets.values())
+
+    def group_size(self, group: str) -> int:
+        return sum(self.targets[target].size for target in self.groups[group])
+
+    def variant_size(self, group: str) -> int:
+        """What a machine that installs this group alone would hold."""
+        return self.shared + sum(self.targets[target].stored for target in self.groups[group])
+
+
+class Verdict(NamedTuple):
+    action: str  # "split", "compress", "generic" or "leave"
+    reason: str
+    compressed: int | None  # the forecast size, where that remedy applies
+    generic: int | None
+
+
+def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
+    usages: dict[Target, list[Usage]] = defaultdict(list)
+    formats: Counter[str] = Counter()
+    host, spans = 0, []
+    for member in members:
+        if member.named_target and member.kind == "file":
+            usages[member.named_target].append(_file_usage(member))
+            continue
+        formats.update(bundle.format for bundle in member.bundles)
+        if member.binary and member.bundles and not member.stub:
+            for target, usage in _bundle_usages(member.binary):
+                usages[target].append(usage)
+            host += member.size - sum(bundle.size for bundle in member.bundles)
+            if member.binary.elf and member.binary.elf.span:
+                spans.append((member.path, member.binary.elf.span))
+
+    targets = {}
+    for target in in_order(archmap, usages):
+        targets[target] = Usage(*map(sum, zip(*usages[target], strict=True)))
+    groups = {}
+    for group in archmap.default_groups:
+        if found := tuple(target for target in targets if target.processor in group.processors):
+            groups[group.name] = found
+    return Summary(
+        size=sum(member.size for member in members),
+        targets=targets,
+        groups=groups,
+        formats=formats,
+        largest=max(spans, key=lambda pair: pair[1], default=None),
+        host=host,
+        cut=any(member.stub or member.pack for member in members),
+        unopened=sum(member.unopened is not None for member in members),
+    )
+
+
+def _file_usage(member: Member) -> Usage:
+    """Of a per-ISA data file or a pack."""
+    entries = [entry for bundle in member.bundles for entry in bundle.entries]
+    debug = sum(entry.code.debug_bytes for entry in entries if entry.code)
+    if not member.pack:
+        return Usage(data=member.size, debug=debug, stored=member.size)
+    if member.path.endswith(".debug"):  # a second copy of the code, for the debugger
+        return Usage(data=member.size, debug=member.size, stored=member.size)
+    return Usage(code=sum(entry.size for entry in entries), debug=debug, stored=member.size)
+
+
+def _bundle_usages(binary: Binary) -> Iterator[tuple[Target, Usage]]:
+    shrinkage = binary.shrinkage or TYPICAL
+    for bundle in binary.bundles:
+        total = sum(entry.size for entry in bundle.entries) or 1
+        cuttable = binary.is_linked and bundle.format in BUNDLE_FORMATS
+        for entry in bundle.entries:
+            if not entry.target:
+                continue
+            share = bundle.size * entry.size // total
+            debug = entry.code.debug_bytes if entry.code else 0
+            plain = share if bundle.format == "plain" else 0
+            usage = Usage(
+                code=entry.size,
+                debug=debug,
+                stored=share,
+                plain=plain,
+                compressed=int(plain * shrinkage.compressed),
+                linked=share if cuttable else 0,
+                packed=int(max(entry.size - debug, 0) * shrinkage.in_packs) if cuttable else 0,
+            )
+            yield entry.target, usage
+
+
+def nothing_to_do(summary: Summary) -> str | None:
+    """Why there are no remedies to weigh."""
+    if summary.cut and not any(usage.linked for usage in summary.targets.values()):
+        return "its GPU code is in packs already"
+    if summary.targets:
+        return None
+    if summary.unopened:
+        return f"no AMD GPU code was seen, with {counted(summary.unopened, 'file')} not opened"
+    return "there is no AMD GPU code"
+
+
+def compression_obstacle(archmap: ArchMap, suite: Suite | None) -> str | None:
+    """Why --offload-compress is no remedy on this suite or, without one, on any."""
+    suites = [suite] if suite else list(archmap.suites.values())
+    able = [each for each in suites if each.bundles != ("plain",)]
+    if not suites or not all(each.compressed_bundles_abort for each in able):
+        return None
+    obstacles = []
+    if able:
+        obstacles.append(f"it aborts programs on {' and '.join(each.name for each in able)}")
+    if unable := [each.name for each in suites if each not in able]:
+        obstacles.append(f"{' and '.join(unable)} cannot read it")
+    return "; ".join(obstacles)
+
+
+def _with_generics(archmap: ArchMap, summary: Summary, suite: Suite | None) -> dict[Target, Usage]:
+    """One copy of the code for each generic target. Data files are tuned per ISA, and stay."""
+    families = defaultdict(list)
+    for target in summary.targets:
+        isa = archmap.isas.get(target.processor)
+        generic = isa.generic if isa else target.processor
+        if generic in archmap.generics and (suite is None or generic in suite.compiles):
+            families[generic, dict(target.features).get("xnack")].append(target)
+    usages = dict(summary.targets)
+    for family in families.values():
+        for target in sorted(family, key=lambda target: usages[target].code)[:-1]:
+            usages[target] = Usage(data=usages[target].data, stored=usages[target].data)
+    return usages
+
+
+def _split_saving(summary: Summary, stored: Mapping[Target, int]) -> int:
+    """For the average variant."""
+    sizes = [sum(stored[target] for target in targets) for targets in summary.groups.values()]
+    return sum(sizes) - sum(sizes) // len(sizes) if sizes else 0
+
+
+def judge(archmap: ArchMap, summary: Summary, suite: Suite | None = None) -> Verdict:
+    """The least work, packs aside, that gets most of the saving. Without `suite`, any counts."""
+    if reason := nothing_to_do(summary):
+        return Verdict("leave", reason, None, None)
+    usages = summary.targets
+    as_it_is = {target: usage.stored for target, usage in usages.items()}
+    compressed = {t: usage.stored - usage.plain + usage.compressed for t, usage in usages.items()}
+    generic = {t: usage.stored for t, usage in _with_generics(archmap, summary, suite).items()}
+    if suite and suite.bundles == ("plain",):
+        compressed = as_it_is
+
+    def size_with(stored: Mapping[Target, int]) -> int | None:
+        return None if stored == as_it_is else summary.shared + sum(stored.values())
+
+    def verdict(action: str, reason: str) -> Verdict:
+        return Verdict(action, reason, size_with(compressed), size_with(generic))
+
+    saving = _split_saving(summary, as_it_is)
+    cheaper = [("generic", "building for generic targets", generic)]
+    if not compression_obstacle(archmap, suite):
+        cheaper.insert(0, ("compress", "--offload-compress", compressed))
+    for action, how, stored in cheaper:
+        size, still = size_with(stored), _split_saving(summary, stored)
+        if size is not None and still < WORTH_A_CHANGE <= max(summary.size - size, saving):
+            more = f"a split would then save only {amount(still)} more" if still else "no split"
+            return verdict(action, f"{how} saves about {amount(summary.size - size)}; {more}")
+    if len(summary.groups) < 2:
+        return verdict("leave", "the code is not for several groups, so there is nothing to split")
+    if saving >= WORTH_A_CHANGE or summary.near_link_limit:
+        also = ", and the library is near the link limit" if summary.near_link_limit else ""
+        return verdict("split", f"the average variant is {amount(saving)} smaller{also}")
+    return verdict("leave", f"a split would save only {amount(saving)}")

@@ -1,0 +1,173 @@
+"""Turn the command's inputs into the packages to convert, each after those that it depends on."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from debgen.base import deb822, names, textfile
+from debgen.base.deb822 import Stanza
+from debgen.base.errors import UserError, suggest
+from debgen.formats import deb
+from debgen.formats.region import open_region
+from debgen.repository import versions
+from debgen.repository.apt import Archive
+
+NEEDS = ("Pre-Depends", "Depends")
+_HIP_RUNTIME = "libamdhip64-"
+# These three fields become the names of files.
+_VALID = {
+    "Package": names.PACKAGE_NAME,
+    "Version": r"[0-9][A-Za-z0-9.+:~-]*",
+    "Architecture": r"[a-z0-9-]+",
+}
+
+
+@dataclass(frozen=True)
+class Original:
+    """A package as Debian or its maintainer built it."""
+
+    fields: Stanza
+    sha256: str
+    size: int
+    path: Path | None = None  # None if apt has to fetch it
+    named: bool = True  # False for a mere dependency
+    companion: bool = False  # a .changes file's -tests or like package, which gets no groups
+
+    @property
+    def package(self) -> str:
+        return self.fields.package
+
+    @property
+    def version(self) -> str:
+        return self.fields["Version"]
+
+    @property
+    def architecture(self) -> str:
+        return self.fields["Architecture"]
+
+    @property
+    def needs(self) -> list[str]:
+        """The packages that it depends on with no alternative."""
+        clauses = self.fields.clauses(*NEEDS)
+        return [one.alternatives[0].name for one in clauses if len(one.alternatives) == 1]
+
+    @property
+    def installed_size(self) -> int:
+        """In bytes."""
+        kib = self.fields.get("Installed-Size", "")
+        return int(kib) * 1024 if kib.isdecimal() else self.size
+
+
+def is_file(word: str) -> bool:
+    return "/" in word or word.endswith((".deb", ".ddeb", ".changes")) or os.path.isfile(word)
+
+
+def from_files(paths: Iterable[str]) -> Iterator[Original]:
+    for path in paths:
+        if path.endswith(".changes"):
+            yield from _from_changes(Path(path))
+        else:
+            yield _from_deb(Path(path))
+
+
+def _from_deb(path: Path, in_upload: bool = False) -> Original:
+    with open_region(path) as region:
+        control = deb.control_of(deb.tarballs(region)[0])
+        fields = deb822.first_stanza(textfile.decode_lossy(control.files["control"]))
+        _check(fields)
+        digest = hashlib.sha256()
+        for chunk in region.chunks():
+            digest.update(chunk)
+    companion = in_upload and names.is_companion(fields.package)
+    return Original(fields, digest.hexdigest(), region.size, path, companion=companion)
+
+
+def _check(fields: Stanza) -> None:
+    for name, pattern in _VALID.items():
+        if not re.fullmatch(pattern, value := fields.get(name, "")):
+            cause = f"the package's {name} field is not valid ({value[:80]!r})"
+            raise UserError(cause, remedy="build the package again")
+    if versions.is_converted(fields["Version"]):
+        raise UserError("this has been converted already", remedy="name the original")
+
+
+def _from_changes(path: Path) -> Iterator[Original]:
+    stanza = next(deb822.stanzas(textfile.read_text(path), "Checksums-Sha256:"), Stanza({}))
+    rows = [line.split() for line in stanza.get("Checksums-Sha256", "").splitlines()]
+    packages = [row for row in rows if len(row) == 3 and row[2].endswith((".deb", ".ddeb"))]
+    if not packages:
+        raise UserError("this lists no .deb", path=path, remedy="name that of a binary build")
+    for digest, _, name in packages:
+        if "/" in name:
+            cause = f"the name {name!r} leads outside its directory"
+            raise UserError(cause, path=path, remedy="build the package again")
+        original = _from_deb(path.parent / name, in_upload=True)
+        if original.sha256 != digest.lower():
+            cause = f"this is not the file that {path.name} lists"
+            raise UserError(cause, path=original.path, remedy="download or build it again")
+        yield original
+
+
+def from_apt(archive: Archive, wanted: Sequence[str]) -> Iterator[Original]:
+    """These packages, and all that they need, however indirectly, that may hold GPU code."""
+    for name in wanted:
+        if not re.fullmatch(names.PACKAGE_NAME, name):
+            cause = f"{name[:80]!r} is neither a file nor a package's name"
+            raise UserError(cause, remedy="name a .deb, a .changes file, or a package")
+    found = archive.newest(wanted)
+    for name in wanted:
+        if name not in found:
+            raise _unknown(archive, name)
+    seen = set(wanted)
+    while found:
+        needed = set()
+        for name, fields in found.items():
+            if name in wanted or _may_have_gpu_code(fields):
+                _check(fields)
+                size = int(fields.get("Size", 0))
+                yield Original(fields, fields.get("SHA256", ""), size, named=name in wanted)
+            # apt installs what is recommended too: hipBLAS brings rocSOLVER that way.
+            needed.update(fields.related_names(*NEEDS, "Recommends"))
+        found = archive.newest(sorted(n for n in needed - seen if re.match(r"[a-z0-9]", n)))
+        seen |= needed
+
+
+def _unknown(archive: Archive, name: str) -> UserError:
+    place = f"in {archive.suite}" if archive.suite else "in this machine's sources"
+    otherwise = "check the name" if archive.suite else "check the name, or pass --suite"
+    others = [other for other in archive.names_starting(name[:5]) if other != name]
+    return UserError(
+        f'apt has no package "{name}" {place}', remedy=suggest(name, others, otherwise)
+    )
+
+
+def _may_have_gpu_code(fields: Stanza) -> bool:
+    """As far as apt's lists tell. Linked GPU code always needs the HIP runtime."""
+    if names.is_companion(fields.package) or fields.package.startswith(_HIP_RUNTIME):
+        return False
+    needs = fields.related_names(*NEEDS)
+    return names.GPU_FIELD in fields or any(re.match(rf"{_HIP_RUNTIME}\d", n) for n in needs)
+
+
+def in_order(originals: Iterable[Original]) -> list[Original]:
+    """Each once, after those that it needs: its relations depend on how they were split."""
+    unique: dict[tuple[str, str], Original] = {}
+    for original in originals:
+        first = unique.setdefault((original.package, original.architecture), original)
+        if original.named and first.sha256 != original.sha256:
+            cause = f"two different inputs are {original.package} for {original.architecture}"
+            raise UserError(cause, remedy="name only one")
+    ordered = []
+
+    def place(key: tuple[str, str]) -> None:
+        if original := unique.pop(key, None):
+            for name in original.fields.related_names(*NEEDS):
+                place((name, original.architecture))
+            ordered.append(original)
+
+    for key in list(unique):
+        place(key)
+    return ordered

@@ -1,0 +1,116 @@
+"""The binary packages of this build, as dh_debgen describes them."""
+
+import glob
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from debgen.base import names
+from debgen.base.errors import UserError
+from debgen.formats.target_id import Target, parse_targets
+from debgen.gpus.archmap import Group
+from debgen.packs import staging
+from debgen.source.packs import BuildSettings, read_build_settings
+
+
+@dataclass(frozen=True)
+class BinaryPackage:
+    name: str
+    selected: bool  # by -p, -N, -a and -i
+    root: Path
+    debug_root: Path
+    substvars: Path
+    notes: Path  # a directory that dh_prep and dh_clean remove
+
+
+@dataclass(frozen=True)
+class StagedSplit:
+    library: BinaryPackage
+    common: BinaryPackage
+    groups: Mapping[Group, BinaryPackage]  # those that may take code in this build
+    all_groups: tuple[BinaryPackage, ...]  # those that were skipped with -N too
+
+
+@dataclass(frozen=True)
+class CutNotes:
+    """What the first step tells the second about a package."""
+
+    targets: tuple[Target, ...]
+    groups: tuple[str, ...]  # that were offered code
+    exclude: tuple[str, ...]
+
+    def save(self, package: BinaryPackage) -> None:
+        notes = {
+            "targets": [*map(str, self.targets)],
+            "groups": self.groups,
+            "exclude": self.exclude,
+        }
+        package.notes.mkdir(parents=True, exist_ok=True)
+        (package.notes / "cut.json").write_text(json.dumps(notes))
+
+    @classmethod
+    def load(cls, package: BinaryPackage) -> "CutNotes | None":
+        path = package.notes / "cut.json"
+        if not path.exists():
+            return None
+        notes = json.loads(path.read_text())
+        return cls(parse_targets(notes["targets"]), tuple(notes["groups"]), tuple(notes["exclude"]))
+
+
+@dataclass(frozen=True)
+class RunningBuild:
+    packages: Mapping[str, BinaryPackage]  # all that this architecture and these profiles have
+    splits: Mapping[str, StagedSplit]  # by the library package's name
+    settings: BuildSettings
+    triplet: str
+    nostrip: bool
+    excluded: tuple[str, ...]  # by -X
+
+    def exclude_patterns(self, package: BinaryPackage) -> tuple[str, ...]:
+        """The files that -X or debgen.yaml exclude, as patterns that match nothing else."""
+        patterns = []
+        for member in staging.members(package.root):
+            # debhelper looks for the text in the whole path, debian/PACKAGE/ included.
+            by_option = any(text in f"{package.root}/{member.path}" for text in self.excluded)
+            if by_option or self.settings.excludes(member.path):
+                patterns.append(glob.escape(member.path))
+        return tuple(patterns)
+
+
+def read_build(description: str, excluded: Iterable[str]) -> RunningBuild:
+    facts = json.loads(description)
+    packages = {}
+    for name, package in facts["packages"].items():
+        places = (Path(package[key]) for key in ("root", "debug_root", "substvars", "notes"))
+        packages[name] = BinaryPackage(name, package["selected"], *places)
+    settings = read_build_settings(Path())
+    splits = {
+        name: _split(packages[name], groups, packages)
+        for name, groups in settings.splits.items()
+        if name in packages
+    }
+    return RunningBuild(
+        packages, splits, settings, facts["triplet"], facts["nostrip"], tuple(excluded)
+    )
+
+
+def _split(
+    library: BinaryPackage, groups: Iterable[Group], packages: Mapping[str, BinaryPackage]
+) -> StagedSplit:
+    common = packages.get(names.common(library.name))
+    if common is None:
+        raise UserError(
+            f"{library.name} is split, but this build has no {names.common(library.name)}",
+            path="debian/control",
+            remedy="run debgen generate",
+        )
+    present = {}
+    for group in groups:
+        if package := packages.get(names.group_package(library.name, group.name)):
+            present[group] = package
+    # -plibfoo0 selects neither -common nor a group, and means them all. -Nlibfoo0-gfx8 leaves
+    # the others selected.
+    chosen = {group: package for group, package in present.items() if package.selected}
+    usable = chosen if chosen or common.selected else present
+    return StagedSplit(library, common, usable, tuple(present.values()))

@@ -1,0 +1,68 @@
+"""Whether a new split pays, by inspect's measure, from what is at hand of the unsplit package."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from debgen.base import deb822, names
+from debgen.base.errors import UserError
+from debgen.formats import scan
+from debgen.formats.model import Member, Scan
+from debgen.machine import dpkg
+from debgen.packs.choices import split_advice, split_advice_by_size
+from debgen.source import control
+from debgen.source.plan import Plan
+from debgen.source.tree import Tree
+
+# Unpacking a larger one takes more seconds than init should.
+_QUICK_DEB_SIZE = 16 << 20
+_WITHOUT_GROUPS = "debgen revert, then debgen init --method packs --no-groups, adds no package."
+
+
+def after_init(plan: Plan, root: Path) -> Iterator[str]:
+    """What the maintainer should hear before the trip through NEW."""
+    source = control.read(Tree(root)).source
+    # Asking apt can take a second, which only a source that compiles GPU code is worth.
+    if not re.search(r"hip|rocm", source.get("Build-Depends") + source.get("Build-Depends-Arch")):
+        return
+    for package in plan.config.packages:
+        if members := _members(plan, package, root.parent):
+            objection = split_advice(plan.archmap, members, plan.config.method)
+        elif size := _installed_size(package):
+            objection = split_advice_by_size(size, len(plan.groups))
+            if not objection:
+                yield f"To see if {package} needs group packages, run debgen inspect on its .deb."
+        else:
+            continue
+        if objection:
+            yield f"note: {package}: {objection} {_WITHOUT_GROUPS}"
+
+
+def _members(plan: Plan, package: str, beside: Path) -> list[Member]:
+    """The files of a package that was built beside the source tree, or else is installed."""
+    measure = Scan(measure=True)
+    members: list[Member] = []
+    # The advice is an extra: a damaged package must not fail an init that has done its work.
+    with suppress(UserError, OSError):
+        built = sorted(beside.glob(f"{package}_*.deb"), key=lambda path: path.stat().st_mtime)
+        if built and built[-1].stat().st_size <= _QUICK_DEB_SIZE:
+            members += scan.read_deb(built[-1], plan.archmap, measure).members
+        elif installed := dpkg.packages("/", rf"(?m)^Package: {re.escape(package)}$"):
+            members += scan.read_files("/", dpkg.files("/", installed[0]), plan.archmap, measure)
+    # The metapackage of an earlier split tells nothing.
+    return members if any(member.binary for member in members) else []
+
+
+def _installed_size(package: str) -> int:
+    """In bytes, as apt's lists have it; 0 if they do not, or if it is split there already."""
+    if not shutil.which("apt-cache"):
+        return 0
+    command = ["apt-cache", "-o", "APT::Cmd::Pattern-Only=true", "show", package]
+    answer = subprocess.run(command, capture_output=True, check=False).stdout
+    stanza = deb822.first_stanza(answer.decode(errors="replace"))
+    size = stanza.get("Installed-Size", "")
+    is_unsplit = names.meta(package) not in stanza.related_names("Provides")
+    return int(size) << 10 if stanza.package == package and size.isdecimal() and is_unsplit else 0

@@ -1,0 +1,239 @@
+"""debian/debgen.yaml. docs/config.md describes the format."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from debgen.base import yamlfile
+from debgen.base.errors import UserError
+from debgen.base.names import PACKAGE_NAME
+from debgen.base.yamlfile import Node
+from debgen.gpus import archmap as archmaps
+from debgen.gpus.archmap import GROUP_NAME, ArchMap, Group
+from debgen.source import control
+from debgen.source.changelog import VERSION
+from debgen.source.isa_lists import Variable
+from debgen.source.rebuild import settings as rebuild_settings
+from debgen.source.rebuild.settings import RebuildSettings
+from debgen.source.tree import Tree
+
+PATH = "debian/debgen.yaml"
+FORMAT = 2
+PACKS, REBUILD = METHODS = ("packs", "rebuild")
+SONAME = r"[A-Za-z0-9_][A-Za-z0-9_+.-]*\.so(?:\.[A-Za-z0-9_.]+)?"
+FORMAT_2_KEYS = ("method", "packages", "upgrade-from", "compress", "keep-debug", "exclude")
+KEYS = (
+    "package", "soname", "split-version", "groups", "transitional", "archmap",
+    *rebuild_settings.KEYS, *FORMAT_2_KEYS,
+)  # fmt: skip
+# Stands for a split version that was left empty. Every real one is higher, so generate corrects it.
+NO_VERSION = "0~"
+
+_METAPACKAGE = re.compile(r"^[^#\n]*\$\{debgen:Provides\}", re.MULTILINE)
+_TRUE, _FALSE = ("true", "yes", "on"), ("false", "no", "off")
+
+
+@dataclass(frozen=True)
+class PacksSettings:
+    compress: bool = True
+    keep_debug: bool = False
+    exclude: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Config:
+    """The settings of the method that is not in use are checked, and wait for a move back."""
+
+    method: str
+    packages: Mapping[str, str]  # the packages to split, each with its first split version
+    soname: str  # of the first package
+    groups: tuple[str, ...]
+    transitional: tuple[str, ...]
+    upgrade_from: str  # the method of an earlier release that users may still have, or ""
+    archmap: str
+    packs: PacksSettings
+    rebuild: RebuildSettings | None  # None under packs
+    nodes: Mapping[str, Node]  # for the line of each key
+
+    @property
+    def package(self) -> str:
+        """The first package to split, which under rebuild is the only one."""
+        return next(iter(self.packages), "")
+
+    @property
+    def split_version(self) -> str:
+        return self.packages.get(self.package, "")
+
+    @property
+    def variable(self) -> Variable | None:
+        return self.rebuild.variable if self.rebuild else None
+
+    def node_of(self, package: str) -> Node:
+        """Where a package is named."""
+        nodes = self.nodes
+        return nodes["packages"].mapping()[package] if "packages" in nodes else nodes["package"]
+
+
+def read(tree: Tree) -> Config:
+    if not tree.exists(PATH):
+        tree.require(control.PATH)
+        require_not_lost(tree)
+        raise UserError("no such file", path=PATH, remedy='run "debgen init" first')
+    return parse(tree.require(PATH))
+
+
+def is_lost(tree: Tree) -> bool:
+    """`git commit -a` takes the split stanzas of debian/control, and leaves this new file out."""
+    return not tree.exists(PATH) and bool(_METAPACKAGE.search(tree.read(control.PATH) or ""))
+
+
+def require_not_lost(tree: Tree) -> None:
+    if is_lost(tree):
+        raise UserError(
+            f"no such file, but debgen has split {control.PATH}",
+            path=PATH,
+            remedy="restore it and add it to version control, or write it again with "
+            "debgen init --method METHOD --package NAME",
+        )
+
+
+def parse(text: str) -> Config:
+    if bad := re.search("[\ud800-\udfff]", text):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise UserError("not UTF-8 text", path=PATH, line=line, remedy="save it as UTF-8")
+    root = yamlfile.parse(text, PATH)
+    root.check_format(FORMAT)
+    nodes = root.fields(("format",), KEYS)
+
+    def one(key: str, pattern: str, what: str) -> str:
+        return nodes[key].text(pattern, what) if key in nodes else ""
+
+    def many(key: str, pattern: str, what: str) -> tuple[str, ...]:
+        return tuple(n.text(pattern, what) for n in nodes[key].items()) if key in nodes else ()
+
+    def groups(key: str) -> tuple[str, ...]:
+        return tuple(name.lower() for name in many(key, f"(?i){GROUP_NAME}", "a group like gfx10"))
+
+    def choice(key: str, choices: tuple[str, ...], what: str, default: str) -> str:
+        return nodes[key].choice(choices, what) if key in nodes else default
+
+    method = choice("method", METHODS, "method", REBUILD)
+    packages = _packages(root, method)
+    rebuild = rebuild_settings.parse(root)
+    return Config(
+        method=method,
+        packages=packages,
+        soname=one("soname", SONAME, "a name like libfoo.so.0"),
+        groups=groups("groups"),
+        transitional=groups("transitional"),
+        upgrade_from=choice("upgrade-from", METHODS, "method", ""),
+        archmap=one("archmap", r"debian/(?!.*\.\.)[^\0\n]+", "a path below debian/"),
+        packs=PacksSettings(
+            compress=choice("compress", _TRUE + _FALSE, "value", "true") in _TRUE,
+            keep_debug=choice("keep-debug", _TRUE + _FALSE, "value", "false") in _TRUE,
+            exclude=many("exclude", r"[^\0\n]+", "part of a path, or a pattern with *"),
+        ),
+        rebuild=rebuild if method == REBUILD else None,
+        nodes=nodes,
+    )
+
+
+def _packages(root: Node, method: str) -> dict[str, str]:
+    """`package` with `split-version`, or `packages`, or under packs neither."""
+    nodes = root.mapping()
+    a_name, a_version = "a package name like libfoo0, in lower case", "a Debian version like 1.0-2"
+    packages = {}
+    required: tuple[str, ...] = ()
+    if "packages" in nodes:
+        if other := nodes.get("package") or nodes.get("split-version"):
+            raise other.error(f'"{other.key}" does not go with "packages"', "remove it")
+        for name, node in nodes["packages"].mapping().items():
+            if not re.fullmatch(PACKAGE_NAME, name):
+                raise node.error(f"{name[:80]!r} is not valid for packages", f"write {a_name}")
+            packages[name] = node.text(f"(?:{VERSION})?", a_version) or NO_VERSION
+        required = ("groups",) if packages else ()
+    elif method == REBUILD or "package" in nodes or "split-version" in nodes:
+        required = ("package", "split-version", "groups")
+    for key in required:
+        if key not in nodes:
+            raise root.error(f'the key "{key}" is missing', "add it")
+    if "package" in nodes:
+        name = nodes["package"].text(PACKAGE_NAME, a_name)
+        packages[name] = nodes["split-version"].text(VERSION, a_version)
+    if method == REBUILD and len(packages) != 1:
+        raise nodes["packages"].error(
+            "the rebuild method splits exactly one package", 'list one, or write "method: packs"'
+        )
+    return packages
+
+
+def load_archmap(tree: Tree, config: Config, path: str | None) -> ArchMap:
+    """The map given on the command line, or named in debgen.yaml, or built in."""
+    return archmaps.load(path or (tree.root / config.archmap if config.archmap else None))
+
+
+def listed_groups(config: Config, archmap: ArchMap) -> tuple[Group, ...]:
+    """The groups that the file names. No two share an ISA."""
+    if "groups" not in config.nodes:
+        return ()
+    groups: list[Group] = []
+    for name, node in zip(config.groups, config.nodes["groups"].items(), strict=True):
+        try:
+            group = archmap.group(name)
+        except UserError as error:
+            raise error.at(node.path, node.line) from None
+        for other in groups:
+            if shared := [isa for isa in group.isas if isa in other.isas]:
+                cause = f"{shared[0]} is in two groups, {other.name} and {name}"
+                raise node.error(cause, "keep one of them")
+        groups.append(group)
+    if config.packages and not groups:
+        raise config.nodes["groups"].error("no group is listed", "write groups: [gfx10, gfx11]")
+    return tuple(groups)
+
+
+def quote(text: str) -> str:
+    """A YAML scalar that reads back as this text, in any YAML reader."""
+    plain = re.fullmatch(r"(?:-D|[A-Za-z_]|\d[\w.+~]*-)[\w.+~=/-]*", text, re.ASCII)
+    return text if plain else json.dumps(text, ensure_ascii=False)
+
+
+def inline_list(items: Iterable[str]) -> str:
+    return f"[{', '.join(items)}]"
+
+
+def with_key(text: str, key: str, value: str, comment: str = "") -> str:
+    """The file with one top-level key set, and all else as it was. A new key gets the comment."""
+    line = f"{key}: {value}"
+    text, count = re.subn(rf"^{key}\s*:.*(?:\n[ \t-].*)*", lambda _: line, text, flags=re.M)
+    above = f"# {comment}\n" if comment else ""
+    return text if count else f"{text.rstrip()}\n{above}{line}\n"
+
+
+def set_key(tree: Tree, key: str, value: str, comment: str = "") -> None:
+    tree.edit(PATH, with_key(tree.require(PATH), key, value, comment))
+
+
+def set_package(tree: Tree, package: str, *, name: str = "", version: str = "") -> None:
+    """Give a package another name or split version, in whichever form the file has it."""
+    config = read(tree)
+    if "packages" not in config.nodes:
+        if name:
+            set_key(tree, "package", name)
+        if version:
+            set_key(tree, "split-version", quote(version))
+        return
+    lines = tree.require(PATH).split("\n")
+    index = config.node_of(package).line - 1
+    entry = rf"""(?<![\w+.-])["']?{re.escape(package)}["']?\s*:(?:\s+[^\s,}}#]+)?"""
+    new = f"{name or package}: {quote(version or config.packages[package])}"
+    lines[index] = re.sub(entry, new, lines[index], count=1)
+    tree.edit(PATH, "\n".join(lines))
+
+
+def raise_format(tree: Tree) -> None:
+    """With a key of format 2, say so: an older debgen then asks for an upgrade."""
+    nodes = read(tree).nodes
+    if nodes["format"].text() == "1" and any(key in nodes for key in FORMAT_2_KEYS):
+        set_key(tree, "format", "2")

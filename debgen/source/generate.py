@@ -1,0 +1,205 @@
+"""Bring a split source tree up to date, in memory. The caller commits or shows the changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from debian.debian_support import Version
+
+import debgen
+from debgen.source import (
+    changelog,
+    config,
+    control,
+    history,
+    packs,
+    prepare,
+    recall,
+    rename,
+    render,
+    stanzas,
+    state,
+    switch,
+)
+from debgen.source.editor import editing_stanza
+from debgen.source.merge import merge
+from debgen.source.plan import Plan, read_plan, read_splits
+from debgen.source.rebuild import attach
+from debgen.source.state import Edit, State
+from debgen.source.sync import Edited, Sync
+from debgen.source.templates import Templates
+from debgen.source.tree import Tree
+
+
+@dataclass(frozen=True)
+class Update:
+    """What update() did to the tree."""
+
+    plan: Plan
+    edited: list[Edited]  # hand-made text that the changes would destroy
+    added: list[str]  # binary packages that this run adds
+    dropped: list[str]
+    unreleased: list[str]  # all binary packages that the archive has not seen
+    notes: list[str]
+    newer_debgen: str  # the version whose work the changes would undo, or ""
+
+
+def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = ()) -> Update:
+    """`edits` are changes that the caller made to the maintainer's files, for revert to undo."""
+    settings = config.read(tree)
+    archmap = config.load_archmap(tree, settings, archmap_path)
+    stored = state.read(tree) if tree.exists(state.PATH) else recall.state(tree, settings, archmap)
+    state_notes = [recall.NOTE] if stored.packages and not tree.exists(state.PATH) else []
+
+    # First complete what the maintainer began in debgen.yaml, debian/control or the changelog.
+    old, notes = rename.follow(tree, _with_edits(stored, edits))
+    old = _with_edits(old, _prepare_new_packages(tree))
+    old, version_notes = history.correct_split_versions(tree, old)
+    old = history.correct_state(tree, old, archmap)
+    move = switch.follow(tree, old, archmap)
+    old = _with_edits(move.state, switch.complete_rebuild_settings(tree))
+    config.raise_format(tree)
+    notes += state_notes + version_notes + move.notes
+
+    plan = read_plan(tree, archmap_path)
+    lingering = history.lingering_packages(tree, old)
+    released = history.released_packages(tree, old) | lingering
+    if transitional_notes := _keep_replaced_groups(tree, plan, released):
+        notes += transitional_notes
+        plan = read_plan(tree, archmap_path)
+
+    sync, generated = _write_generated(tree, plan, old)
+    old = _with_edits(old, _attach(tree, plan, move))
+    merged = [package for package in old.packages if package not in plan.config.packages]
+    transitional = [name for package in merged for name in merge(tree, old, package, archmap)]
+    if transitional:
+        notes.append(f"Merged. Now transitional: {', '.join(transitional)}.")
+
+    # After a SONAME bump the metapackage's own name is new as well.
+    renamed = [name for name in old.packages if name not in stored.packages]
+    ours = [p for p in plan.config.packages if p in renamed or p in old.added_after] + generated
+    known = {**dict.fromkeys(lingering, ""), **old.added_after}
+    new = State(
+        debgen_version=stored.debgen_version,
+        method=plan.config.method,
+        packages=tuple(plan.config.packages),
+        soname=plan.config.soname,
+        files=sync.file_digests,
+        stanzas=dict(sorted(sync.stanza_digests.items())),
+        edits=tuple(dict.fromkeys(edit for edit in old.edits if edit.package not in merged)),
+    )
+    new = _with_history(tree, plan, new, old, {name: known.get(name) for name in ours}, released)
+    newer_debgen = _write_state(tree, stored, new)
+    return Update(
+        plan=plan,
+        edited=sync.edited,
+        added=[name for name in ours if name not in known],
+        dropped=[name for name in old.added_after if name not in (*ours, *transitional)],
+        unreleased=[name for name in ours if name not in released],
+        notes=notes,
+        newer_debgen=newer_debgen,
+    )
+
+
+def _with_edits(old: State, edits: Sequence[Edit]) -> State:
+    return replace(old, edits=(*old.edits, *edits))
+
+
+def _prepare_new_packages(tree: Tree) -> list[Edit]:
+    known = state.read(tree).packages
+    edits = []
+    for split in read_splits(config.read(tree), control.read(tree)):
+        if split.package not in known and not stanzas.is_metapackage(split.stanza):
+            edits += prepare.first_split(tree, split.package)
+    return edits
+
+
+def _keep_replaced_groups(tree: Tree, plan: Plan, released: set[str]) -> list[str]:
+    """Released groups whose ISAs went to other groups become transitional, for their users."""
+    current = (*(group.name for group in plan.groups), *plan.config.transitional)
+    replaced, packages = [], []
+    for group in plan.archmap.groups:
+        in_archive = released.intersection(split.group_package(group) for split in plan.splits)
+        if in_archive and group not in current and plan.successors(group):
+            replaced.append(group)
+            packages += sorted(in_archive)
+    if not replaced:
+        return []
+    config.set_key(tree, "transitional", config.inline_list((*plan.config.transitional, *replaced)))
+    return [
+        f"{', '.join(packages)} becomes a transitional package; remove "
+        f'"transitional" from {config.PATH} after the next stable release.'
+    ]
+
+
+def _write_generated(tree: Tree, plan: Plan, old: State) -> tuple[Sync, list[str]]:
+    """Returns the names of the generated binary packages too."""
+    templates = Templates(tree)
+    wanted: dict[str, str | None] = {}
+    for split in plan.splits:
+        wanted[split.package] = None
+        wanted.update(render.control_stanzas(plan, split, templates))
+    sync = Sync(tree, old)
+    sync.files(render.files(plan, tree, templates))
+    sync.stanzas(control.TESTS_PATH, render.test_stanzas(plan, templates))
+    sync.stanzas(control.PATH, wanted)
+    return sync, [name for name, text in wanted.items() if text is not None]
+
+
+def _attach(tree: Tree, plan: Plan, move: switch.Move) -> list[Edit]:
+    """Tie the maintainer's files to the generated ones."""
+    edits = []
+    for split in plan.splits:
+        with editing_stanza(tree, split.package) as editor:
+            editor.make_metapackage()
+        edits += editor.edits
+    if not plan.rebuild:
+        return edits + packs.attach(tree)
+    if move.state.method != plan.config.method:
+        templates = Templates(tree)
+        if not move.is_return:
+            edits += attach.add_news(tree, plan, templates)
+        edits += attach.add_copyright(tree, templates)
+    return edits + attach.attach(tree)
+
+
+def _with_history(
+    tree: Tree,
+    plan: Plan,
+    new: State,
+    old: State,
+    added_after: dict[str, str | None],
+    released: set[str],
+) -> State:
+    """Record when each package came and went. None in `added_after` stands for now."""
+    release = changelog.last_release(changelog.read(tree))
+    added_with = {name: item for name, item in old.added_with.items() if name in added_after}
+    # The packages of a first split need no such help: the split version tells.
+    if old.added_after and (item := history.open_item(tree)):
+        added_with |= {name: item for name, after in added_after.items() if after is None}
+
+    is_same_library = any(split.common in old.added_after for split in plan.splits)
+    dropped_after = dict(old.dropped_after) if is_same_library else {}
+    for group in plan.archmap.groups:
+        packages = {split.group_package(group) for split in plan.splits}
+        if packages & added_after.keys():
+            dropped_after.pop(group, None)
+        elif packages & released:
+            dropped_after[group] = release
+    return replace(
+        new,
+        added_after={n: release if v is None else v for n, v in sorted(added_after.items())},
+        added_with=dict(sorted(added_with.items())),
+        dropped_after=dropped_after,
+    )
+
+
+def _write_state(tree: Tree, stored: State, new: State) -> str:
+    """Returns the version of the debgen that wrote the old state, if it is newer than this one.
+
+    The version is stamped only with a change, so that a new debgen alone makes nothing stale.
+    """
+    if new == stored and not tree.changes():
+        return ""
+    state.write(tree, replace(new, debgen_version=debgen.__version__))
+    is_newer = Version(stored.debgen_version or "0") > Version(debgen.__version__)
+    return stored.debgen_version if is_newer else ""

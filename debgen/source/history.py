@@ -1,0 +1,128 @@
+"""Which of a split's packages the archive has seen.
+
+The changelog decides. state.json only adds when each package came, and is corrected from the
+changelog, since it may have been deleted and other uploads may have been merged in.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from debian.debian_support import Version
+
+from debgen.base import names
+from debgen.gpus.archmap import ArchMap
+from debgen.source import changelog, config
+from debgen.source.changelog import ChangelogEntry
+from debgen.source.state import State
+from debgen.source.tree import Tree
+
+# Narrow on purpose: a later "Fix the split by GPU" must not pass for the split itself.
+_REWORDED_SPLIT = re.compile(r"(?:\S+: )?Split\b.*\b(?:GPU|ISA|gfx)", re.IGNORECASE)
+
+
+def split_phrase(package: str) -> str:
+    """How the changelog item for a first split begins."""
+    return f"Split {package} by GPU group"
+
+
+def is_released(entries: Iterable[ChangelogEntry], version: str) -> bool:
+    """Whether this version or a later one was uploaded. 1.0-2~exp1 counts as 1.0-2."""
+    lowest = Version(f"{version}~")
+    return any(entry.released and Version(entry.version) >= lowest for entry in entries)
+
+
+def released_packages(tree: Tree, known: State) -> set[str]:
+    release = changelog.last_release(changelog.read(tree))
+    return {name for name, after in known.added_after.items() if after != release}
+
+
+def lingering_packages(tree: Tree, known: State) -> set[str]:
+    """The archive keeps a dropped group's package until the next release."""
+    release = changelog.last_release(changelog.read(tree))
+    return {
+        names.group_package(package, group)
+        for package in known.packages
+        if names.common(package) in known.added_after
+        for group, last in known.dropped_after.items()
+        if last == release
+    }
+
+
+def parts_of(package: str, archmap: ArchMap) -> list[str]:
+    """Every name that a split of this package can add."""
+    groups = (names.group_package(package, group) for group in archmap.groups)
+    return [names.common(package), *groups]
+
+
+def correct_split_versions(tree: Tree, old: State) -> tuple[State, list[str]]:
+    """Move a split version past any unsplit upload that was merged in below the split's entry.
+
+    Otherwise -common would not conflict with that upload, whose files it takes over.
+    """
+    entries = changelog.read(tree)
+    notes = []
+    for package, version in config.read(tree).packages.items():
+        entry = _entry_of_split(entries, package, version)
+        if entry is None or entry.version == version:
+            continue
+        if version == config.NO_VERSION or is_released(
+            entries[entries.index(entry) + 1 :], version
+        ):
+            config.set_package(tree, package, version=entry.version)
+            old = _renumber_news(tree, old, version, entry.version)
+            notes.append(f"{package} is first split in {entry.version}; {config.PATH} now says so.")
+    return old, notes
+
+
+def _entry_of_split(
+    entries: list[ChangelogEntry], package: str, version: str
+) -> ChangelogEntry | None:
+    """The entry with debgen's item or, if that was reworded, the first that speaks of a split."""
+    for entry in entries:
+        if any(item.startswith(split_phrase(package)) for item in entry.items):
+            return entry
+    since = [entry for entry in reversed(entries) if Version(entry.version) >= f"{version}~"]
+    for entry in since:
+        if any(_REWORDED_SPLIT.match(item) for item in entry.items):
+            return entry
+    return None
+
+
+def _renumber_news(tree: Tree, old: State, before: str, after: str) -> State:
+    edits = []
+    for edit in old.edits:
+        text = tree.read(edit.path) if edit.path.endswith("NEWS") else None
+        if text and edit.new in text:
+            new = edit.new.replace(f"({before})", f"({after})", 1)
+            tree.edit(edit.path, text.replace(edit.new, new, 1))
+            edit = replace(edit, new=new)
+        edits.append(edit)
+    return replace(old, edits=tuple(edits))
+
+
+def correct_state(tree: Tree, old: State, archmap: ArchMap) -> State:
+    """Count as unreleased what the newest uploads went without."""
+    entries = changelog.read(tree)
+    unreleased = {name for name, item in old.added_with.items() if _is_still_open(entries, item)}
+    for package, version in config.read(tree).packages.items():
+        if not is_released(entries, version):
+            unreleased.update(parts_of(package, archmap))
+    release = changelog.last_release(entries)
+    added_after = {
+        name: release if name in unreleased else after for name, after in old.added_after.items()
+    }
+    return replace(old, added_after=added_after)
+
+
+def open_item(tree: Tree) -> str:
+    """The first item of the UNRELEASED entry, by which it is known even if it is renumbered."""
+    entries = changelog.read(tree)
+    item = next(iter(entries[0].items), "")
+    return item if _is_still_open(entries, item) else ""
+
+
+def _is_still_open(entries: list[ChangelogEntry], item: str) -> bool:
+    """An item such as "New upstream release." may recur, and then tells nothing."""
+    having = [entry for entry in entries if item in entry.items]
+    return bool(having) and not any(entry.released for entry in having)

@@ -1,0 +1,191 @@
+"""The ISAs that debian/rules asks for, as far as can be told without running it.
+
+read() is the one entry for init and check. A list is either written in debian/rules, or comes from
+pkg-rocm-tools' rocm-target-arch, which has one for each distribution.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from debgen.base.errors import UserError
+from debgen.base.textfile import read_text
+from debgen.source.rules import FIXED_LIST, PATH, UNKNOWN, Rules
+from debgen.source.tree import Tree
+
+ROCM_TOOLS_LISTS = "/usr/share/pkg-rocm-tools/data/build-targets"
+LIST_FLAG = r"-D\s*(?:AMDGPU_TARGETS|GPU_TARGETS|CMAKE_HIP_ARCHITECTURES)(?::\w+)?="
+LIST_VARIABLE = re.compile(r"PYTORCH_ROCM_ARCH|\w*(?:GPU|HIP|ROCM)_?(?:TARGETS?|ARCH\w*)")
+
+_FLAG = f"{LIST_FLAG}|--offload-arch="
+# The flag with its value: all in quotes, or the value in quotes, or no quotes at all.
+_FLAG_AND_LIST = re.compile(
+    rf"""(?:(["'])(?:{_FLAG})(.*?)\1|(?:{_FLAG})(?:(["'])(.*?)\3|((?:\\?;gfx|[^\s;\\])*)))"""
+)
+# With these, CMake or upstream's build system chooses the ISAs.
+_LEFT_TO_UPSTREAM = {"off", "false", "no", "0", "all", "all-major", "default"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """The make variable that holds the ISA list: among CMake flags, or alone in the environment."""
+
+    name: str
+    by_flags: bool
+
+
+@dataclass(frozen=True)
+class IsaList:
+    words: tuple[str, ...]
+    distribution: str = ""  # whose list of pkg-rocm-tools this is; "" if debian/rules has it
+    may_shrink: bool = False  # with --reduce, a build dependency can take ISAs away
+
+
+def read(makefile: Rules, variable: Variable | None = None) -> tuple[IsaList, ...]:
+    """Every list that a build may get; none if only a build can tell.
+
+    Without the variable that holds the list, every flag and variable that looks like one counts.
+    """
+
+    def words_of(rules: Rules) -> tuple[str, ...] | None:
+        return in_variable(rules, variable) if variable else written(rules)
+
+    if (words := words_of(makefile)) is not None:
+        return (IsaList(words),)
+    calls = [line.text for line in makefile.statements if "rocm-target-arch" in line.text]
+    if not calls:
+        return ()
+    may_shrink = any("--reduce" in call for call in calls)
+    chosen = re.search(r"rocm-target-arch[^)}]*--dist[= ]+([\w-]+)", "\n".join(calls))
+    offered = rocm_tools_lists()
+    lists = []
+    for distribution, isas in offered.items():
+        answer = offered.get(chosen[1], offered.get("unstable")) if chosen else isas
+        if (words := words_of(Rules(makefile.text, rocm_target_arch=answer))) is None:
+            return ()
+        lists.append(IsaList(words, distribution, may_shrink))
+    return tuple(lists)
+
+
+def readable_rules(tree: Tree) -> Rules:
+    """debian/rules, or an empty file if its list is beyond us. For callers who can do without."""
+    try:
+        makefile = Rules(tree.read(PATH) or "")
+        written(makefile)
+    except UserError:
+        return Rules("")
+    return makefile
+
+
+def for_distribution(lists: Sequence[IsaList], distribution: str) -> IsaList | None:
+    """The list for a changelog's distribution. rocm-target-arch falls back on unstable's."""
+    by_name = {item.distribution: item for item in lists}
+    names = ("", distribution, "unstable", "sid")
+    return next((by_name[name] for name in names if name in by_name), None)
+
+
+def rocm_tools_lists() -> dict[str, tuple[str, ...]]:
+    """pkg-rocm-tools' ISAs by distribution, or nothing if it is not installed."""
+    directory = Path(os.environ.get("DEBGEN_BUILD_TARGETS") or ROCM_TOOLS_LISTS)
+    lists = {}
+    for path in sorted(directory.glob("*")):
+        if path.is_file():
+            lists[path.name] = tuple(re.sub(r"#.*", "", read_text(path)).split())
+    return lists
+
+
+def in_variable(makefile: Rules, variable: Variable) -> tuple[str, ...] | None:
+    """The list in a known variable, with the ISAs of every branch; None if it is computed."""
+    texts = _texts_in_variable(makefile, variable)
+    if variable.name not in makefile.assignments or not texts:
+        how = 'put -DGPU_TARGETS="..." in it' if variable.by_flags else "set it"
+        raise UserError(
+            f"{variable.name} does not hold the ISA list",
+            path=PATH,
+            line=makefile.line_of(variable.name),
+            remedy=f"{how}, or name the right variable in debian/debgen.yaml",
+        )
+    text = " ".join(texts)
+    if UNKNOWN in text or (variable.by_flags and re.search("[$`]", text)):
+        return None
+    words = tuple(dict.fromkeys(re.findall(r"[^;,\s]+", text)))
+    # A list that is set only under some condition says nothing of the other builds.
+    certain = _texts_in_variable(makefile.without_optional_assignments(), variable)
+    return None if words and not words_in(" ".join(certain)) else words
+
+
+def _texts_in_variable(makefile: Rules, variable: Variable) -> list[str]:
+    reference = f"$({variable.name})"
+    return (
+        lists_in_flags(makefile, reference) if variable.by_flags else [makefile.expand(reference)]
+    )
+
+
+def flags(makefile: Rules, text: str) -> list[str]:
+    """The arguments that CMake gets from this text. It takes "-D NAME=VALUE" as one."""
+    try:
+        words = shlex.split(makefile.expand(text))
+    except ValueError:
+        remedy = "close the quote"
+        raise UserError(f"unbalanced quotes in {text[:60]}", path=PATH, remedy=remedy) from None
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["-D"]:
+            joined[-1] += word
+        else:
+            joined.append(word)
+    return joined
+
+
+def lists_in_flags(makefile: Rules, text: str) -> list[str]:
+    """The value of each flag that gives CMake an ISA list."""
+    matches = (re.match(f"{LIST_FLAG}(.*)", word) for word in flags(makefile, text))
+    return [match[1] for match in matches if match]
+
+
+def written(makefile: Rules) -> tuple[str, ...] | None:
+    """Every target that any packaging gives its build, or None if only a build can tell."""
+    texts = list_texts(makefile)
+    text = " ".join(texts)
+    if not texts or re.search(f"[{UNKNOWN}$`]", text):
+        return None
+    # A function such as $(foreach) may hold a whole flag, which then is in no expansion.
+    for line in makefile.statements:
+        if re.search(_FLAG, line.text) and not re.search(_FLAG, makefile.expand(line.text)):
+            return None
+    words = words_in(text)
+    if any(word.lower() in _LEFT_TO_UPSTREAM for word in words):
+        return None
+    if words and not words_in(" ".join(list_texts(makefile.without_optional_assignments()))):
+        return None
+    return tuple(word for word in words if word != "amdgcnspirv")
+
+
+def list_texts(makefile: Rules) -> list[str]:
+    """Each list that a command's flag or an exported variable holds, expanded."""
+    texts = []
+    for rule in makefile.rules:
+        for line in rule.commands:
+            texts += lists_in(makefile.expand(line.text))
+    has_flag = bool(texts)
+    for name in sorted(makefile.exported & makefile.assignments.keys()):
+        # rocm-target-arch's own variable reaches the build through a flag, if there is one.
+        if LIST_VARIABLE.fullmatch(name) and not (name == FIXED_LIST and has_flag):
+            texts.append(makefile.value(name))
+    return texts
+
+
+def lists_in(command: str) -> list[str]:
+    """The value of each ISA flag in any shell text, even one whose quotes do not pair."""
+    return [match[2] or match[4] or match[5] or "" for match in _FLAG_AND_LIST.finditer(command)]
+
+
+def without_lists(command: str) -> str:
+    return _FLAG_AND_LIST.sub("", command)
+
+
+def words_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(re.findall(r"""[^;,\s"'\\]+""", text)))

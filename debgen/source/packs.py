@@ -1,0 +1,119 @@
+"""The packs method, as the source package sees it: a build dependency and some stanzas.
+
+The work is done during the build, by dh_debgen, which calls read_build_settings().
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from debgen.base import names, relations
+from debgen.gpus import archmap as archmaps
+from debgen.gpus.archmap import ArchMap, Group
+from debgen.source import config, control, journal, stanzas
+from debgen.source.editor import editing_stanza
+from debgen.source.plan import Plan, Split, read_splits
+from debgen.source.stanzas import Fields
+from debgen.source.state import Edit
+from debgen.source.tree import Tree
+
+_BUILD_DEPENDS = ("Build-Depends", "Build-Depends-Arch")
+# A pack has one path, whichever package holds it. The build knows where each may have been before.
+_REPLACES_SUBSTVAR = "${debgen:Replaces}"
+# These concern the library itself, so they go with it to -common.
+_FOR_THE_LIBRARY = (
+    "pre-depends", "recommends", "suggests", "enhances", "built-using", "static-built-using",
+)  # fmt: skip
+# Changes nothing. It records that the build dependency is the maintainer's, so revert leaves it.
+ALREADY_ATTACHED = Edit(control.PATH, names.ADDON_PACKAGE, names.ADDON_PACKAGE)
+
+
+@dataclass(frozen=True)
+class BuildSettings:
+    splits: Mapping[str, tuple[Group, ...]]  # each split package, and its groups with a stanza
+    archmap: ArchMap
+    compress: bool = True
+    keep_debug: bool = False
+    exclude: tuple[str, ...] = ()
+
+    def excludes(self, path: str) -> bool:
+        """Whether a file, named from its package's root, is to stay as it is."""
+        return any(
+            item in f"/{path}" or fnmatchcase(path, item.removeprefix("/")) for item in self.exclude
+        )
+
+
+def read_build_settings(root: Path) -> BuildSettings:
+    """What dh_debgen is to do in a source tree. It needs no debgen.yaml."""
+    journal.require_finished(root)
+    tree = Tree(root)
+    if not tree.exists(config.PATH):
+        config.require_not_lost(tree)
+        return BuildSettings({}, archmaps.load())
+    settings = config.read(tree)
+    if settings.method != config.PACKS:
+        raise settings.nodes.get("method", settings.nodes["format"]).error(
+            f"this source uses the rebuild method, which does not go with {names.ADDON_PACKAGE}",
+            'write "method: packs" and run debgen generate, or drop that build dependency',
+        )
+    archmap = config.load_archmap(tree, settings, None)
+    groups = config.listed_groups(settings, archmap)
+    source = control.read(tree)
+    for split in read_splits(settings, source):
+        for name in (split.common, *(split.group_package(group.name) for group in groups)):
+            if source.binary(name) is None:
+                cause = f"{control.PATH} has no stanza for {name}"
+                raise settings.node_of(split.package).error(cause, "run debgen generate")
+    # With nothing to fill them, such stanzas would be built as empty packages.
+    for stanza in source.binaries:
+        if stanzas.is_metapackage(stanza) and stanza.package not in settings.packages:
+            cause = f"{stanza.package} is split in {control.PATH}, but is not listed here"
+            raise settings.nodes["method"].error(cause, "run debgen generate")
+    packs = settings.packs
+    splits = dict.fromkeys(settings.packages, groups)
+    return BuildSettings(splits, archmap, packs.compress, packs.keep_debug, packs.exclude)
+
+
+def is_attached(tree: Tree) -> bool:
+    source = control.read(tree).source
+    return names.ADDON_PACKAGE in relations.names(",".join(map(source.get, _BUILD_DEPENDS)))
+
+
+def attach(tree: Tree) -> list[Edit]:
+    """Build-depend on the add-on."""
+    with editing_stanza(tree) as editor:
+        if not is_attached(tree):
+            editor.add_build_dependency(names.ADDON_PACKAGE)
+    return editor.edits
+
+
+def detach(tree: Tree) -> None:
+    with editing_stanza(tree) as editor:
+        editor.drop_build_dependency(names.ADDON_PACKAGE)
+
+
+def group_fields(_plan: Plan, split: Split, group: str) -> Fields:
+    # Data files keep their paths, so they come from the unsplit package.
+    unsplit = f"{split.package} (<< {split.first_version}~)"
+    return {
+        "Package": split.group_package(group),
+        **stanzas.inherit(split.stanza, stanzas.FOR_EVERY_PACKAGE),
+        **stanzas.group_relations(split, group, ["${misc:Depends}"]),
+        "Breaks": [unsplit],
+        "Replaces": [unsplit, _REPLACES_SUBSTVAR],
+        stanzas.GPU_FIELD: stanzas.GPU_SUBSTVAR,
+    }
+
+
+def common_fields(_plan: Plan, split: Split) -> Fields:
+    depends = [stanzas.DEPENDS_SUBSTVAR, *stanzas.own_clauses(split.stanza, "Depends")]
+    fields = stanzas.common(split, depends, breaks=[], replaces=[_REPLACES_SUBSTVAR])
+    for name, value in stanzas.inherit_all(split.stanza).items():
+        if name.lower() in _FOR_THE_LIBRARY:
+            fields[name] = value
+    return fields
+
+
+def transitional_profiles(_plan: Plan, split: Split) -> str:
+    return split.stanza.get("Build-Profiles")

@@ -1,0 +1,90 @@
+"""What the tree itself tells of debgen's last run, when state.json has been deleted."""
+
+import re
+from collections.abc import Iterator
+
+from debian.debian_support import Version
+
+from debgen.base import names
+from debgen.gpus.archmap import ArchMap
+from debgen.source import changelog, config, control, history, rules, stanzas
+from debgen.source.config import Config
+from debgen.source.pitfalls import EVERYTHING
+from debgen.source.rebuild import attach
+from debgen.source.rename import OWN_NEWS
+from debgen.source.state import Edit, State
+from debgen.source.templates import BANNER
+from debgen.source.tree import Tree
+
+NOTE = (
+    "state.json was missing, so a package that was added or renamed after the first split counts "
+    "as released with it. debgen check compares the names with the archive."
+)
+
+
+def state(tree: Tree, settings: Config, archmap: ArchMap) -> State:
+    source = control.read(tree)
+    packages = [stanza.package for stanza in source.binaries if stanzas.is_metapackage(stanza)]
+    if not packages:
+        return State()
+    entries = changelog.read(tree)
+    added_after = {}
+    for package in packages:
+        first = Version(f"{settings.packages.get(package, settings.split_version or '0')}~")
+        before = changelog.last_release([e for e in entries if Version(e.version) < first])
+        for name in filter(source.binary, history.parts_of(package, archmap)):
+            added_after[name] = before
+    # With no digest, generated text that is not current counts as edited by hand.
+    generated = [f"{control.PATH} {name}" for name in added_after]
+    generated += [f"{control.TESTS_PATH} test-name=variant-{group}" for group in archmap.groups]
+    return State(
+        method=config.REBUILD if attach.is_attached(tree) else config.PACKS,
+        packages=tuple(packages),
+        soname=settings.soname,
+        added_after=added_after,
+        files=dict.fromkeys(_generated_files(tree, packages), ""),
+        stanzas=dict.fromkeys(generated, ""),
+        edits=tuple(_edits(tree, packages, archmap)),
+    )
+
+
+def _generated_files(tree: Tree, packages: list[str]) -> list[str]:
+    # README.Debian is for users, so it alone has no banner.
+    guides = [f"debian/{names.common(package)}.README.Debian" for package in packages]
+    banner = re.compile(rf"(.*\n)?.*{re.escape(BANNER.removeprefix('# '))}")
+    found = []
+    for directory in ("debian", "debian/debgen", "debian/tests"):
+        for path in filter(tree.is_text, tree.names(directory)):
+            if banner.match(tree.require(path)) or (path in guides and attach.is_attached(tree)):
+                found.append(path)
+    return found
+
+
+def _edits(tree: Tree, packages: list[str], archmap: ArchMap) -> Iterator[Edit]:
+    """The additions to the maintainer's files that would be wrong after a revert."""
+    newest = changelog.read(tree)[0]
+    if not newest.released:
+        header = newest.text.partition("\n")[0]
+        yield Edit(changelog.PATH, "", f"{header}\n\n\n{newest.trailer}\n\n")
+    source = control.read(tree)
+    for package in packages:
+        item = rf"\n  \* {re.escape(history.split_phrase(package))}.*(?:\n    .*)*"
+        if match := re.search(item, newest.text):
+            yield Edit(changelog.PATH, "", match[0], package)
+        for path in (f"debian/{package}.NEWS", "debian/NEWS"):
+            entries = re.split(r"^(?=\S)", tree.read(path) or "", flags=re.MULTILINE)
+            for entry in filter(OWN_NEWS.search, entries):
+                yield Edit(path, "", entry, package)
+        # Left alone again, a package is installed to directly, and debian/tmp does not exist.
+        was_alone = all(
+            stanza.package in (package, *history.parts_of(package, archmap))
+            for stanza in source.binaries
+        )
+        if was_alone and "--destdir" not in (tree.read(rules.PATH) or ""):
+            path = source.helper_file(tree, package, "install")
+            yield Edit(path, "", f"{EVERYTHING}\n", package)
+    paragraph = re.search(
+        r"\n\nFiles: debian/debgen/\*(?:\n.+)*", tree.read(attach.COPYRIGHT) or ""
+    )
+    if paragraph:
+        yield Edit(attach.COPYRIGHT, "", paragraph[0])

@@ -1,0 +1,296 @@
+"""Enough of make's syntax to read debian/rules without running it."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from debgen.base.errors import UserError
+
+PATH = "debian/rules"
+FIXED_LIST = "ROCM_TARGET_ARCH_FIXED"  # what rocm-target-arch prints, if it is set
+INCLUDE = "include debian/debgen/rules.mk"
+UNKNOWN = "\0"  # stands for text that only a build can compute
+
+_EXPANSION_LIMIT = 1 << 20
+_DEPTH_LIMIT = 40
+_ASSIGNMENT = re.compile(r"((?:(?:export|override)\s+)*)([^\s:#=+?!]+)\s*(:{1,3}=|[+?!]?=)\s*(.*)")
+_CLOSER = {"(": ")", "{": "}"}
+
+
+@dataclass(frozen=True)
+class Line:
+    """A logical line: continuations joined, text[start:end] in the file."""
+
+    text: str
+    number: int
+    start: int
+    end: int
+    # For a command, each conditional around it within its rule: the directives up to its branch.
+    branches: tuple[tuple["Line", ...], ...] = ()
+
+
+Branches = tuple[tuple[Line, ...], ...]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    name: str
+    operator: str
+    value: str
+    branches: Branches  # the conditionals around it, outermost first
+    line: Line
+
+
+@dataclass(frozen=True)
+class MakeRule:
+    targets: tuple[str, ...]
+    line: Line
+    commands: list[Line] = field(default_factory=list)
+
+
+class Rules:
+    def __init__(self, text: str, rocm_target_arch: Sequence[str] | None = None) -> None:
+        """`rocm_target_arch` is the list that this program would print, if that is known."""
+        self.text = text
+        self._rocm_target_arch = rocm_target_arch
+        self.statements: list[Line] = []  # every line but blanks and comments
+        self.assignments: dict[str, list[Assignment]] = {}
+        self.exported: set[str] = set()
+        self.rules: list[MakeRule] = []
+        self.settings: dict[str, list[str]] = {}  # target-specific variables
+        self.included: list[str] = []  # the maintainer's other makefiles below debian/
+        self._values: dict[str, str] = {}
+        self._parse()
+
+    @property
+    def fragment_includes(self) -> list[Line]:
+        return [line for line in self.statements if line.text.split() == INCLUDE.split()]
+
+    def _parse(self) -> None:
+        rule: MakeRule | None = None
+        branches: list[tuple[Line, ...]] = []
+        lines = _logical_lines(self.text)
+        for line in lines:
+            if rule and line.text.startswith("\t"):
+                if line.text.strip() and not line.text.strip().startswith("#"):
+                    inside = tuple(b for b in branches if b[0].start > rule.line.start)
+                    rule.commands.append(replace(line, branches=inside))
+                    self.statements.append(line)
+                continue
+            text = _strip_comment(line.text).strip()
+            if not text:
+                continue
+            statement = Line(text, line.number, line.start, line.end)
+            self.statements.append(statement)
+            word = re.split(r"[\s(]", text, maxsplit=1)[0]
+            if word in ("ifeq", "ifneq", "ifdef", "ifndef"):
+                branches.append((statement,))
+            elif word in ("else", "endif"):
+                earlier = branches.pop() if branches else ()
+                if word == "else":
+                    branches.append((*earlier, statement))
+            else:
+                rule = self._add_statement(_as_assignment(text, lines), line, tuple(branches))
+
+    def _add_statement(self, text: str, line: Line, branches: Branches) -> MakeRule | None:
+        """Take in a line that is no command or conditional. Returns the rule that it opens."""
+        word, *arguments = text.split()
+        if match := _ASSIGNMENT.fullmatch(text):
+            prefix, name, operator, value = match.groups()
+            assignment = Assignment(name, operator, value, branches, line)
+            self.assignments.setdefault(name, []).append(assignment)
+            if "export" in prefix:
+                self.exported.add(name)
+        elif word == "export":
+            self.exported.update(arguments)
+        elif word in ("include", "-include", "sinclude"):
+            paths = (re.sub(r"^(\.|\$[({]CURDIR[)}])/", "", path) for path in arguments)
+            self.included += [p for p in paths if re.match(r"debian/(?!debgen/|.*\.\.)", p)]
+        elif ":" in mask(text):
+            return self._add_rule(text, line)
+        return None
+
+    def _add_rule(self, text: str, line: Line) -> MakeRule | None:
+        colon = mask(text).index(":")
+        targets, rest = tuple(text[:colon].split()), text[colon:].lstrip(":").strip()
+        if _ASSIGNMENT.fullmatch(rest):
+            for target in targets:
+                self.settings.setdefault(target, []).append(rest)
+            return None
+        rule = MakeRule(targets, line)
+        if ";" in rest:
+            rule.commands.append(Line(rest.partition(";")[2], line.number, line.start, line.end))
+        self.rules.append(rule)
+        return rule
+
+    def hook(self, name: str) -> MakeRule | None:
+        """The rule that dh uses for arch-dependent packages: `name`, or else `name`-arch."""
+        for target in (name, f"{name}-arch"):
+            if found := [rule for rule in self.rules if target in rule.targets]:
+                commands = [command for rule in found for command in rule.commands]
+                return MakeRule((target,), found[0].line, commands)
+        return None
+
+    def commands_around(self, program: str) -> list[Line]:
+        """The commands that run before, in place of, and after one of dh's programs."""
+        prefixes = ("execute_before", "override", "execute_after")
+        hooks = (self.hook(f"{prefix}_{program}") for prefix in prefixes)
+        return [line for rule in hooks if rule for line in rule.commands]
+
+    def line_of(self, word: str) -> int | None:
+        """The first line outside comments that has this word."""
+        pattern = re.compile(rf"(?<![\w-]){re.escape(word)}(?![\w-])", re.IGNORECASE)
+        for line in self.statements:
+            if match := pattern.search(self.text, line.start, line.end):
+                return line.number + self.text.count("\n", line.start, match.start())
+        return None
+
+    def value(self, name: str, _depth: int = 0) -> str:
+        """A variable's expansion, with the text of every conditional branch in it."""
+        if name not in self._values:
+            self._values[name] = value = ""
+            for assignment in self.assignments.get(name, ()):
+                if assignment.operator == "?=" and value:
+                    continue
+                text = f"$(shell {assignment.value})" if assignment.operator == "!=" else None
+                new = self.expand(text or assignment.value, _depth + 1)
+                adds = assignment.operator == "+=" or assignment.branches
+                self._values[name] = value = f"{value} {new}".strip() if adds else new
+        return self._values[name] if name in self.assignments else UNKNOWN
+
+    def expand(self, text: str, _depth: int = 0) -> str:
+        """Expand variables, $(subst) and $(strip). Other functions give UNKNOWN."""
+        parts, position, size = [], 0, 0
+        for start, end in _references(text):
+            inner = text[start + 2 : end - 1]
+            if _depth > _DEPTH_LIMIT or size > _EXPANSION_LIMIT:
+                remedy = "simplify the variables that hold the configure flags"
+                raise UserError("a variable expands too deep or too far", path=PATH, remedy=remedy)
+            parts += [text[position:start].replace("$$", "$"), self._call(inner, _depth + 1)]
+            position, size = end, size + len(parts[-1])
+        return "".join(parts) + text[position:].replace("$$", "$")
+
+    def _call(self, inner: str, depth: int) -> str:
+        function, _, argument = inner.partition(" ")
+        if not argument:
+            return self.value(inner, depth)
+        commas = [match.start() for match in re.finditer(",", mask(argument, quotes=False))]
+        if function == "strip":
+            return " ".join(self.expand(argument, depth).split())
+        if function == "subst" and len(commas) >= 2:
+            old = self.expand(argument[: commas[0]], depth)
+            new = self.expand(argument[commas[0] + 1 : commas[1]], depth)
+            text = self.expand(argument[commas[1] + 1 :], depth)
+            # The usual $(space) is built from an undefined $(empty).
+            old = old.replace(UNKNOWN, "") or " "
+            return text.replace(old, new) if len(text) * len(new) < _EXPANSION_LIMIT else UNKNOWN
+        if function == "shell" and "rocm-target-arch" in argument and "|" not in argument:
+            if FIXED_LIST in self.exported and _certain(self.assignments.get(FIXED_LIST, [])):
+                return ";".join(self.value(FIXED_LIST, depth).split())
+            if self._rocm_target_arch is not None:
+                return ";".join(self._rocm_target_arch)
+        return UNKNOWN
+
+    def without_optional_assignments(self) -> "Rules":
+        """The same file, less the assignments that some builds pass by."""
+        view = copy.copy(self)
+        view.assignments = {name: _certain(each) for name, each in self.assignments.items()}
+        view._values = {}
+        return view
+
+
+def _certain(assignments: list[Assignment]) -> list[Assignment]:
+    """Those of one variable's assignments that are unconditional, or have one in every branch."""
+    by_conditional: dict[Line | None, list[Branches]] = {}
+    for assignment in assignments:
+        by_conditional.setdefault(_outermost(assignment), []).append(assignment.branches)
+    kept = {key for key, places in by_conditional.items() if _cover_every_build(places)}
+    return [
+        assignment
+        for assignment in assignments
+        if _outermost(assignment) in kept or _is_default(assignment)
+    ]
+
+
+def _outermost(assignment: Assignment) -> Line | None:
+    return assignment.branches[0][0] if assignment.branches else None
+
+
+def _is_default(assignment: Assignment) -> bool:
+    """Whether it is the long form of ?=."""
+    directives = [line.text.split() for branch in assignment.branches for line in branch]
+    return directives == [["ifndef", assignment.name]]
+
+
+def _cover_every_build(places: list[Branches]) -> bool:
+    """Whether make passes one of these places, however the conditions turn out."""
+    if () in places:
+        return True
+    inside: dict[tuple[Line, ...], list[Branches]] = {}
+    for branch, *nested in places:
+        inside.setdefault(branch, []).append(tuple(nested))
+    covered = {
+        branch
+        for branch, nested in inside.items()
+        if len(nested[0]) < _DEPTH_LIMIT and _cover_every_build(nested)
+    }
+    # A branch is its directives so far, so a final else begins with all the branches before it.
+    return any(
+        branch[-1].text == "else" and all(branch[:n] in covered for n in range(1, len(branch)))
+        for branch in covered
+    )
+
+
+def _as_assignment(text: str, following: Iterator[Line]) -> str:
+    """A define block as one assignment, with its body taken from the lines that follow."""
+    define = re.match(r"((?:(?:export|override)\s+)*)define\s+([^\s:=+?]+)", text)
+    if not define:
+        return text
+    body = []
+    while (line := next(following, None)) and line.text.strip() != "endef":
+        body.append(line.text)
+    return f"{define[1]}{define[2]} = {' '.join(body)}"
+
+
+def _logical_lines(text: str) -> Iterator[Line]:
+    number = 1
+    for match in re.finditer(r"^(?:.*\\\n)*.*", text, re.MULTILINE):
+        joined = " ".join(
+            part.strip() if index else part.rstrip()
+            for index, part in enumerate(match[0].split("\\\n"))
+        )
+        yield Line(joined, number, match.start(), match.end())
+        number += match[0].count("\n") + 1
+
+
+def _references(text: str) -> Iterator[tuple[int, int]]:
+    """The spans of the outermost $(...) and ${...}."""
+    opener, depth, start = "", 0, 0
+    for match in re.finditer(r"\$\$(?![({])|\$\$|\$?[({]|[)}]", text):
+        token = match[0]
+        if not depth and token in ("$(", "${"):
+            opener, depth, start = token[1], 1, match.start()
+        elif depth and token[-1] == opener:
+            depth += 1
+        elif depth and token == _CLOSER[opener]:
+            depth -= 1
+            if not depth:
+                yield start, match.end()
+
+
+def mask(text: str, *, quotes: bool = True) -> str:
+    """The text at its full length, with references, quoted text and escapes blanked to `_`."""
+    parts, position = [], 0
+    for start, end in _references(text):
+        parts += [text[position:start], "_" * (end - start)]
+        position = end
+    text = "".join(parts) + text[position:]
+    if quotes:
+        text = re.sub(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""", lambda m: "_" * len(m[0]), text)
+    return text
+
+
+def _strip_comment(text: str) -> str:
+    comment = re.search(r"(?<!\\)#", mask(text, quotes=False)) if "#" in text else None
+    return text[: comment.start()] if comment else text

@@ -1,0 +1,309 @@
+import json
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from debgen.base.errors import UserError
+from debgen.base.wording import MISSING_CODE_SYMPTOM
+from debgen.machine.detect.advice import health
+from tests.detect.system import DEBIAN, SPLIT, TRIPLET, System, invoke
+from tests.support.archive import apt_environment
+from tests.support.cli import debgen
+from tests.support.sysfs import CARDS, Card
+
+UNKNOWN = Card("7fff", 0, 0, kfd=False)
+HAWAII = Card("67b1", 0, 0, kfd=False)
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+
+
+@pytest.mark.parametrize(
+    ("cards", "status", "code", "groups"),
+    [
+        (["gfx1030"], "ok", 0, ["gfx10"]),
+        (["gfx1030", "gfx1031"], "ok", 0, ["gfx10"]),
+        (["gfx90c"], "ok", 0, ["gfx9-gcn"]),
+        (["gfx1103", "gfx1030"], "mixed", 0, ["gfx10"]),
+        (["gfx1030", "gfx1100"], "mixed", 0, ["gfx11", "gfx10"]),
+        ([HAWAII, "gfx1036"], "ok", 0, ["gfx10"]),
+        ([HAWAII], "unsupported", 1, []),
+        ([Card("68f9", 0, 0, kfd=False)], "unsupported", 1, []),
+        ([Card("7fff", 130100, 64)], "unsupported", 1, []),
+        ([], "none", 1, []),
+        ([UNKNOWN], "unknown", 3, []),
+        ([UNKNOWN, "gfx1036"], "unknown", 3, []),
+        ([UNKNOWN, "gfx1030"], "unknown", 3, ["gfx10"]),
+    ],
+)
+def test_status_and_packages(tmp_path, cards, status, code, groups):
+    system = System(tmp_path, *cards)
+    answer = system.detect("libfoo0", "libbar1", status=code)
+    packages = [f"{name}-{group}" for group in groups for name in ("libfoo0", "libbar1")]
+    assert (answer["status"], answer["groups"], answer["packages"]) == (status, groups, packages)
+
+
+def test_one_screen(tmp_path):
+    system = System(tmp_path, "gfx1103", "gfx1030")
+    system.offer_split("libfoo0")
+    assert invoke("detect", "libfoo0", *system.options).stdout.splitlines() == [
+        "GPU 1:   Navi 21 (gfx1030), group gfx10",
+        "GPU 0:   RDNA 3 GPU (gfx1103), group gfx11, integrated",
+        "Package: libfoo0-gfx10",
+        "Install: sudo apt install libfoo0-gfx10",
+        "",
+        "- libfoo0-gfx10 has code for gfx1030.",
+        "- libfoo0 has no code for RDNA 3 GPU (gfx1103).",
+        "- HIP fails while it sees a GPU that it has no code for, here RDNA 3 GPU (gfx1103). "
+        "Hide it with `export ROCR_VISIBLE_DEVICES=1`.",
+        f"- {MISSING_CODE_SYMPTOM}",
+    ]
+
+
+def test_json_of_a_gpu(tmp_path):
+    assert System(tmp_path, "gfx1036").detect()["gpus"][0] == {
+        "isa": "gfx1036", "group": "gfx10", "name": "RDNA 2 GPU", "integrated": True,
+        "source": "kfd", "pci_id": "1002:164e", "address": "0000:03:00.0", "indexes": [0],
+    }  # fmt: skip
+
+
+def test_quiet_prints_only_names_and_runs_no_apt(tmp_path):
+    system = System(tmp_path, "gfx1030", "gfx1100")
+    trap = system.write("bin/apt-cache", f"#!/bin/sh\n: >'{tmp_path}/ran'\n")
+    trap.chmod(0o755)
+    env = {"PATH": str(trap.parent)}
+    result = debgen("detect", "-q", "LibFoo0-gfx8", *system.options, env=env)
+    assert (result.stdout, result.stderr) == ("libfoo0-gfx11\nlibfoo0-gfx10\n", "")
+    assert not (tmp_path / "ran").exists()
+    debgen("detect", "libfoo0", *system.options, env=env)
+    assert (tmp_path / "ran").exists()
+
+
+def test_quiet_explains_a_failure_on_standard_error(tmp_path):
+    result = debgen("detect", "-q", "libfoo0", *System(tmp_path, HAWAII).options, status=1)
+    assert (result.stdout, "too old" in result.stderr) == ("", True)
+
+
+def test_with_no_package(tmp_path):
+    system = System(tmp_path, "gfx906")
+    assert invoke("detect", "-q", *system.options).stdout == "gfx9-gcn\n"
+    system.install("libfoo0", ["gfx9"], built={"gfx9": "gfx906 gfx90a"})
+    system.record("libfoo0-gfx9", "Provides: amdgpu-code-gfx9", "X-ROCm-GPU-Architecture: gfx906")
+    system.record("libfoo0", "X-ROCm-GPU-Architecture: gfx906")
+    system.record("libbar1", f"X-ROCm-GPU-Architecture: {DEBIAN}")
+    system.record("libbar1-tests", f"X-ROCm-GPU-Architecture: {DEBIAN}")
+    system.record("librocfft0")
+    system.record("libc6")
+    names = invoke("detect", "-q", *system.options).stdout.split()
+    assert names == ["libfoo0-gfx9", "libbar1-gfx9-gcn", "librocfft0-gfx9-gcn"]
+
+
+def test_named_gpus(tmp_path):
+    arguments = ("--root", tmp_path, "--gpu", "780m,1002:73bf", "MI250X", "libfoo0", "--json")
+    assert invoke("detect", "-q", "--root", tmp_path, "--gpu", "680M", "7700S").stdout == "gfx11\n"
+    answer = json.loads(invoke("detect", *arguments).stdout)
+    assert answer["packages"] == ["libfoo0-gfx10", "libfoo0-gfx9-cdna"]
+    assert "/dev/kfd" not in str(answer["advice"])
+    result = invoke("detect", "--root", tmp_path, "--gpu", "RX 6750 GRE", status=3)
+    assert "gfx1031 or gfx1032" in result.stdout
+    result = invoke("detect", "--root", tmp_path, "--gpu", "1002:73fe", status=3)
+    assert "does not list 1002:73fe" in result.stdout
+
+
+def test_bad_usage(tmp_path):
+    invoke("detect", "--gpu", "gfx1030", "--sysfs", tmp_path, status=2)
+    invoke("detect", "--json", "--quiet", status=2)
+    for gpu in ("gfx1030", "7900xtx", "MI250X", "RX 6800"):
+        with pytest.raises(UserError, match=f'--gpu "{gpu}"'):
+            invoke("detect", gpu)
+    for word in ("libfoo0; ls", "report.txt"):
+        with pytest.raises(UserError, match="not a package name"):
+            invoke("detect", word)
+
+
+def test_an_unsplit_package_is_what_gets_installed(tmp_path):
+    system = System(tmp_path, "gfx1030", "gfx1100")
+    system.offer({"libfoo1": DEBIAN})
+    answer = system.detect("libfoo1")
+    assert answer["packages"] == ["libfoo1-gfx11", "libfoo1-gfx10"]
+    assert answer["install"] == ["libfoo1"]
+    assert "only the unsplit" in answer["text"]
+    assert "ROCR_VISIBLE_DEVICES" not in answer["text"]
+    assert "apt does not offer libfoo0, but it has libfoo1" in system.detect("libfoo0")["text"]
+
+
+@pytest.mark.parametrize(
+    ("suite", "card", "field", "status", "advice"),
+    [
+        ("sid", "gfx1031", DEBIAN, 0, f"export {OVERRIDE}=10.3.0"),
+        ("sid", "gfx90c", DEBIAN, 0, f"export {OVERRIDE}=9.0.0"),
+        ("trixie", "gfx1031", DEBIAN, 0, "gfx1030, which trixie's runtime runs on gfx1031"),
+        ("sid", "gfx1103", "gfx11-generic", 0, "gfx11-generic, which runs on gfx1103"),
+        ("trixie", "gfx1103", "gfx11-generic", 1, "no code for gfx1103"),
+        ("sid", "gfx1103", DEBIAN, 1, "no code for gfx1103"),
+        ("sid", "gfx1201", DEBIAN, 1, "no code for gfx1201"),
+        ("trixie", "gfx942", None, 0, "trixie does not usually build for gfx942"),
+        ("bookworm", "gfx1100", None, 0, "HIP 5.2, in bookworm, does not know gfx1100"),
+    ],
+)
+def test_whether_there_is_code(tmp_path, suite, card, field, status, advice):
+    system = System(tmp_path, card, suite=suite)
+    system.offer({"libfoo0": field})
+    answer = system.detect("libfoo0", status=status)
+    assert advice in answer["text"]
+    assert bool(answer["install"]) == (status == 0)
+
+
+def test_the_installed_runtime_outranks_the_release(tmp_path):
+    system = System(tmp_path, "gfx1031", suite="trixie")
+    system.offer({"libfoo0": DEBIAN})
+    system.write(f"usr/lib/{TRIPLET}/libamdhip64.so.6.4.43484", "")
+    assert f"export {OVERRIDE}" in system.detect("libfoo0")["text"]
+    assert OVERRIDE not in system.detect("libfoo0", "--suite", "trixie")["text"]
+
+
+def test_the_variants_that_exist_decide(tmp_path):
+    system = System(tmp_path, "gfx906", "gfx90a")
+    system.offer_split("libfoo0", {"gfx9": "gfx906 gfx90a"})
+    system.offer_split("libbar0", {"gfx10": "gfx1030"})
+    answer = system.detect("libfoo0")
+    assert answer["packages"] == ["libfoo0-gfx9"]
+    assert "debgen run" not in answer["text"]
+    assert "ROCR_VISIBLE_DEVICES" not in answer["text"]
+    answer = system.detect("libfoo0", "libbar0", status=1)
+    assert "libbar0 has no variant for gfx90a" in answer["text"]
+
+
+def test_a_gpu_with_code_outranks_a_larger_one(tmp_path):
+    system = System(tmp_path, "gfx1201", "gfx1036")
+    system.install("libfoo0", ["gfx10"], "gfx10", built={"gfx10": "gfx1036"})
+    result = debgen("detect", "-q", *system.options)
+    assert result.stdout == "libfoo0-gfx10\n"
+    assert "no variant for gfx1201" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("card", "value", "advice"),
+    [
+        ("gfx1100", "10.3.0", "looks wrong"),
+        ("gfx1031", "11.0.0", f"or use {OVERRIDE}=10.3.0"),
+        ("gfx90a", "9.0.a", "names no ISA"),
+        ("gfx1030", "", "names no ISA"),
+        ("gfx90a", "9.0.10", None),
+        ("gfx1031", "10.3.0", None),
+    ],
+)
+def test_an_override_that_is_set(tmp_path, card, value, advice):
+    text = System(tmp_path, card).detect(env={OVERRIDE: value})["text"]
+    assert advice in text if advice else "nset it" not in text
+
+
+def test_gfx803(tmp_path):
+    text = System(tmp_path, "gfx803").detect()["text"]
+    assert all(part in text for part in ("wrong results", "dropped"))
+    assert "ROC_ENABLE_PRE_VEGA" not in text  # HIP ignores it: see test_visible.py
+
+
+def test_hiding_an_integrated_gpu(tmp_path):
+    system = System(tmp_path, "gfx1100", "gfx1103", "gfx1100")
+    system.offer_split("libfoo0")
+    system.offer_split("libbar0", {"gfx11": "gfx11-generic"})
+    assert "export ROCR_VISIBLE_DEVICES=0,2`" in system.detect("libfoo0")["text"]
+    assert "export ROCR_VISIBLE_DEVICES=0,2`" in system.detect()["text"]
+    assert "ROCR" not in system.detect("libbar0")["text"]
+    assert "ROCR" not in system.detect("libfoo0", env={"ROCR_VISIBLE_DEVICES": "2"})["text"]
+    assert "hides Navi 31" in system.detect("libfoo0", env={"ROCR_VISIBLE_DEVICES": "1"})["text"]
+
+
+def test_hiding_under_hips_own_list(tmp_path):
+    system = System(tmp_path, "gfx1036", "gfx1100")
+    text = system.detect(env={"HIP_VISIBLE_DEVICES": "1,0"})["text"]
+    assert "`unset HIP_VISIBLE_DEVICES; export ROCR_VISIBLE_DEVICES=1`" in text
+    text = system.detect(env={"CUDA_VISIBLE_DEVICES": "0"})["text"]
+    assert "CUDA_VISIBLE_DEVICES='0' hides Navi 31" in text
+
+
+def test_a_gpu_that_hip_ignores_is_not_the_main_one(tmp_path):
+    halo = Card("1586", 110501, 80)
+    system = System(tmp_path, halo, Card("73ff", 100302, 56), suite="trixie")
+    system.install("libfoo0", ["gfx10"], "gfx10", built={"gfx10": "gfx1030", "gfx11": "gfx1151"})
+    answer = system.detect()
+    assert (answer["packages"], "is active" in answer["text"]) == (["libfoo0-gfx10"], False)
+    alone = invoke("detect", "-q", "--root", tmp_path, "--gpu", "gfx1151").stderr
+    assert "does not know gfx1151" in alone
+
+
+def test_the_release_alone_does_not_put_an_integrated_gpu_first(tmp_path):
+    answer = System(tmp_path, "gfx1201", "gfx1036", suite="trixie").detect("libfoo0")
+    assert answer["packages"] == ["libfoo0-gfx12"]
+    assert "does not know gfx1201" in answer["text"]
+
+
+def test_a_card_that_hip_ignores_need_not_be_hidden(tmp_path):
+    system = System(tmp_path, "gfx1030", "gfx1201", suite="trixie")
+    system.offer_split("libfoo0")
+    text = system.detect("libfoo0")["text"]
+    assert ("does not know gfx1201" in text, "ROCR_VISIBLE_DEVICES" in text) == (True, False)
+
+
+def test_two_groups(tmp_path):
+    text = System(tmp_path, "gfx1100", "gfx1030").detect("libfoo0")["text"]
+    for part in ("debgen run", "slim --isa gfx1030,gfx1100", "amdgpu_target==gfx1030,gfx1100"):
+        assert part in text
+
+
+def test_the_driver(tmp_path, monkeypatch):
+    system = System(tmp_path, "gfx1030", replace(CARDS["gfx803"], kfd=False))
+    assert "(gfx803) has no KFD node" in system.detect()["text"]
+    assert "/dev/kfd" not in system.detect()["text"]
+    with monkeypatch.context() as patch:  # root may open anything
+        patch.setattr(health.os, "access", lambda path, mode: mode == os.R_OK)
+        assert "usermod -aG render,video" in system.detect()["text"]
+    shutil.rmtree(tmp_path / "dev")
+    assert "--device /dev/kfd" in system.detect()["text"]
+    shutil.rmtree(system.sysfs / "class")
+    assert "modprobe amdgpu" in system.detect()["text"]
+
+
+def test_active_variants(tmp_path):
+    system = System(tmp_path, "gfx1030")
+    system.install("libfoo0", SPLIT, "gfx10")
+    assert system.detect()["advice"] == ["libfoo0-gfx10 has code for gfx1030."]
+    system.install("libbar0", SPLIT, "gfx11")
+    system.install("libbaz0", ["gfx8"], "gfx8")
+    text = system.detect()["text"]
+    assert f"update-alternatives --auto libbar.so.0-{TRIPLET}" in text
+    assert "needs libbaz0-gfx10. Run `sudo apt install libbaz0-gfx10`" in text
+    assert "different groups: libbar0-gfx11, libbaz0-gfx8 and libfoo0-gfx10" in text
+    system.write("etc/amdgpu-group", "# the image's\r\nGFX11\r\n")
+    assert "/etc/amdgpu-group says gfx11" in system.detect()["text"]
+
+
+def test_a_joined_group_agrees_with_its_half(tmp_path):
+    system = System(tmp_path, "gfx906")
+    system.install("libfoo0", SPLIT, "gfx9-gcn")
+    system.install("libbar0", ["gfx9"], "gfx9", built={"gfx9": "gfx906"})
+    assert "active" not in system.detect()["text"]
+
+
+@pytest.mark.long
+def test_against_sids_real_package_list():
+    def detect(gpu, status):
+        arguments = ("librocsparse1", "--json", "--suite", "sid", "--gpu", gpu)
+        result = debgen("detect", *arguments, env=apt_environment("sid"), status=status)
+        answer = json.loads(result.stdout)
+        return answer["install"], " ".join(answer["advice"])
+
+    install, advice = detect("RX 6800 XT", 0)
+    assert (install, "has code for gfx1030" in advice) == (["librocsparse1"], True)
+    install, advice = detect("gfx802", 1)
+    assert (install, "has no code for gfx802" in advice) == ([], True)
+
+
+def test_an_application_in_sids_real_package_list():
+    arguments = ("llama.cpp", "--suite", "sid", "--gpu", "RX 7900 XTX")
+    output = debgen("detect", *arguments, env=apt_environment("sid")).stdout
+    assert "sudo apt install llama.cpp libggml0-backend-hip\n" in output
+    assert re.search(r"librocblas\d+ \([\d,]+ MiB\).*sudo debgen setup --gpu gfx1100", output)
+    assert "-gfx11" not in output

@@ -1,0 +1,198 @@
+"""A maintainer's year: each change is one edit and debgen generate. And the way back."""
+
+import shutil
+
+import pytest
+
+from tests.source import debs, upstream
+from tests.source.conftest import NO_NEW, snapshot
+from tests.source.debs import LIBDIR
+from tests.source.test_init import config, stanzas, variants
+from tests.support import toy
+from tests.support.chroot import Chroot
+from tests.support.cli import debgen
+from tests.support.sysfs import write_sysfs
+
+
+@pytest.fixture
+def released(split):
+    toy.release(split)
+    debgen("generate", "--check", split)
+    return split
+
+
+def mentioning(tree, word):
+    files = (path for path in (tree / "debian").rglob("*") if path.is_file())
+    return {path.name for path in files if word in path.name or word in path.read_text()}
+
+
+def test_a_new_isa_in_an_existing_group_changes_no_generated_file(released):
+    toy.edit(released / "debian/rules", "gfx1030", "gfx1030;gfx1031;gfx942:xnack+")
+    before = snapshot(released)
+    assert NO_NEW in debgen("generate", released).stderr
+    assert snapshot(released) == before
+
+
+def test_a_new_group(released):
+    toy.edit(released / "debian/rules", "gfx1102", "gfx1102;gfx1201")
+    assert "needs a trip through NEW, for: libtoy0-gfx12." in debgen("generate", released).stderr
+    assert variants(released)[-1] == "gfx12"
+    assert "not yet released: libtoy0-gfx12." in debgen("generate", released).stderr
+    toy.release(released, "1.0-3")
+    assert NO_NEW in debgen("generate", released).stderr
+
+
+@pytest.mark.parametrize("uploaded", [False, True])
+def test_a_group_that_comes_back_is_new_only_if_it_left_the_archive(released, uploaded):
+    toy.edit(released / "debian/rules", "gfx803;", "")
+    debgen("generate", released)
+    if uploaded:
+        toy.release(released, "1.0-3")
+    debgen("generate", "--check", released)
+    toy.edit(released / "debian/rules", "gfx900", "gfx803;gfx900")
+    for _ in range(2):
+        assert (NO_NEW in debgen("generate", released).stderr) != uploaded
+
+
+def test_a_dropped_group(released):
+    toy.edit(released / "debian/rules", "gfx803;", "")
+    report = debgen("generate", released).stderr
+    assert "No longer built: libtoy0-gfx8." in report and NO_NEW in report
+    assert not mentioning(released, "libtoy0-gfx8")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("debgen.yaml", "package: libtoy0", "package: libtoy1"),
+        ("debgen.yaml", "libtoy.so.0", "libtoy.so.1"),
+        ("control", "Package: libtoy0\n", "Package: libtoy1\n"),
+    ],
+)
+def test_a_soname_bump(released, name, old, new):
+    (released / "debian/libtoy0.symbols").write_text("libtoy.so.0 libtoy0 #MINVER#\n f@Base 1\n")
+    debgen("generate", released)
+    toy.edit(released / "debian" / name, old, new)
+    report = debgen("generate", released).stderr
+    assert "needs a trip through NEW, for: libtoy1, libtoy1-common, libtoy1-gfx8" in report
+    assert (config(released)["package"], config(released)["soname"]) == ("libtoy1", "libtoy.so.1")
+    assert (released / "debian/libtoy1.symbols").read_text().startswith("libtoy.so.1 libtoy1 ")
+    assert stanzas(released)["libtoy-dev"]["Depends"].startswith("libtoy1 (=")
+    assert not list(released.glob("debian/libtoy0*"))
+    assert "libtoy1-gfx10" in (released / "debian/libtoy1.NEWS").read_text()
+    assert mentioning(released, "libtoy0") == {"changelog", "state.json"}
+    debgen("generate", "--check", released)
+
+
+def test_a_soname_bump_reaches_every_file_that_names_the_package(released):
+    toy.edit(released / "debian/control", "Package: libtoy-dev", "Package: libtoy0-tests")
+    toy.write_files(
+        released / "debian",
+        {
+            "libtoy0.install": "debian/bin/bug/libtoy0 usr/share/bug\n",
+            "bin/bug/libtoy0": "#!/bin/sh\n",
+            "tests/run": "#!/bin/sh\n/usr/libexec/libtoy0-tests/all\n",
+            "upstream/key.gpg": "\0",
+            "patches/script.patch": "+debian/libtoy0.version.lds\n",
+            "libtoy0/usr/share/left-by-a-build": "libtoy0\n",
+        },
+    )
+    (released / "debian/libtoy0.docs").symlink_to("copyright")
+    toy.edit(released / "debian/rules", "%:", "execute_before_dh_link:\n\tdh_link -plibtoy0\n%:")
+    toy.edit(released / "debian/debgen.yaml", "libtoy.so.0", "libtoy.so.1")
+    report = debgen("generate", released).stderr
+    assert "so NEW: libtoy1-tests." in report
+    assert "libtoy0: debian/patches/script.patch, debian/libtoy0.docs." in report
+    assert (released / "debian/bin/bug/libtoy1").stat().st_mode & 0o100
+    assert mentioning(released, "libtoy0") == {
+        "changelog", "state.json", "script.patch", "left-by-a-build", "libtoy0.docs",
+    }  # fmt: skip
+
+
+def test_a_soname_bump_by_search_and_replace(released):
+    for name in ("control", "debgen.yaml", "tests/control"):
+        toy.edit(released / "debian" / name, "libtoy0", "libtoy1")
+    for path in released.glob("debian/libtoy0*"):
+        path.rename(path.with_name(path.name.replace("libtoy0", "libtoy1")))
+    debgen("generate", released)
+    assert mentioning(released, "libtoy0") == {"changelog", "state.json"}
+
+
+@pytest.mark.chroot
+@pytest.mark.parametrize(
+    ("suite", "source"), [("trixie", "rocsparse"), ("trixie", "rocblas"), ("sid", "rocsolver")]
+)
+def test_revert_restores_real_packaging_byte_for_byte(tmp_path, suite, source):
+    tree = upstream.unpack_packaging(tmp_path / source, suite, source)
+    before = snapshot(tree)
+    debgen("init", tree)
+    assert "-include debian/debgen/rules.mk" in debgen("revert", "--diff", tree).stdout
+    debgen("revert", tree)
+    assert snapshot(tree) == before
+
+
+def test_revert_restores_inline_flags_and_keeps_later_work(unsplit):
+    toy.edit(
+        unsplit / "debian/rules", "-- $(CMAKE_FLAGS)", '-- -DA=1 \\\n\t\t-DGPU_TARGETS="gfx906"'
+    )
+    before = snapshot(unsplit)
+    debgen("init", unsplit)
+    shutil.copytree(unsplit, later := unsplit.with_name("later"))
+    debgen("revert", unsplit)
+    assert snapshot(unsplit) == before
+
+    toy.edit(later / "debian/changelog", "  * Split", "  * Fix a typo.\n  * Split")
+    toy.edit(later / "debian/control", "Package: libtoy0\n", "Package: libtoy0\nSuggests: more\n")
+    debgen("revert", later)
+    changelog = (later / "debian/changelog").read_text()
+    assert "Fix a typo" in changelog and "Split" not in changelog
+    assert stanzas(later)["libtoy0"]["Suggests"] == "more"
+
+
+def test_a_released_split_can_be_reverted_and_split_again(released):
+    debgen("revert", released)
+    toy.release(released)
+    assert stanzas(released)["libtoy0-gfx10"]["Section"] == "oldlibs"
+    debgen("init", released)
+    assert stanzas(released)["libtoy0-common"]["Conflicts"] == "libtoy0 (<< 1.0-4~)"
+    assert "Conflicts" not in stanzas(released)["libtoy0"]
+    assert "oldlibs" not in (released / "debian/control").read_text()
+
+
+@pytest.mark.chroot
+@pytest.mark.long
+def test_upgrades_from_whole_gfx9_to_its_halves_and_back_to_one_package(machine):
+    tree = toy.write_library(machine.shared / "toy", targets="gfx906;gfx90a", data=True)
+
+    def upload(directory):
+        toy.release(tree)
+        toy.build(machine, tree)
+        (machine.shared / directory).mkdir()
+        for path in machine.shared.glob("*.deb"):
+            path.rename(machine.shared / directory / path.name)
+
+    debgen("init", "--whole", "gfx9", tree)
+    upload("whole")
+    toy.edit(tree / "debian/debgen.yaml", "gfx9,", "gfx9-gcn, gfx9-cdna,")
+    report = debgen("generate", tree).stderr
+    assert "NEW, for: libtoy0-gfx9-gcn, libtoy0-gfx9-cdna." in report
+    toy.release(tree, "1.0-3")
+    upload("halves")
+    assert "Now transitional" in debgen("revert", tree).stderr
+    upload("merged")
+
+    for first in ("libtoy0", "libtoy0-gfx9"):
+        with Chroot("trixie", "build", shared=machine.shared) as user:
+            write_sysfs(user.sysfs, "gfx90a")
+            user.run("rm -f /etc/apt/sources.list")
+            for step, command, targets in (
+                ("whole", f"install {first}", "gfx906 gfx90a"),
+                ("halves", "upgrade", "gfx90a"),
+                ("merged", "upgrade", "gfx906 gfx90a"),
+            ):
+                toy.offer(user, step)
+                user.run(f"apt -y {command}")
+                assert debs.call(user, "libtoy.so.0", "toy_targets") == targets, (first, step)
+                assert user.output(f"cat /{LIBDIR}/toy/kernels/gfx90a.dat") == "gfx90a"
+            assert user.output("dpkg --verify libtoy0; find /etc/alternatives -name '*toy*'") == ""
+            assert user.output(f"realpath /{LIBDIR}/toy/kernels") == f"/{LIBDIR}/toy/kernels"
