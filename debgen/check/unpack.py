@@ -10,6 +10,7 @@ from debgen.base.errors import UserError
 from debgen.base.textfile import SIZE_LIMIT
 from debgen.check.upload import Listing
 from debgen.formats import deb, limits, streams
+from debgen.formats.links import follow
 from debgen.formats.model import Member, Progress
 from debgen.formats.region import open_region
 
@@ -38,12 +39,11 @@ def unpack(path: str, root: Path, progress: Progress | None = None) -> None:
         if total > _TOTAL_LIMIT:
             raise UserError(f"debian/ is larger than {_TOTAL_LIMIT:,} bytes", path=path)
         if member.kind != "file":
-            links[member.path] = member.link
+            links[member.path] = f"/{member.link}"
             continue
         _write(path, root, member.path, data, member.mode)
-    for name, target in links.items():
-        for _ in range(40):
-            target = links.get(target, target)
+    for name in links:
+        target = follow(name, links.get).end or ""
         # A link to a file of debian/ becomes a copy, and any other link is left out.
         usable = target.startswith("debian/") and os.path.isfile(root / target)
         if usable and not os.path.exists(root / name):

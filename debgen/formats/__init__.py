@@ -30,6 +30,8 @@ The other modules:
                  the ISA in a name, and the per-ISA data files of kernel libraries
     cut, strip   take GPU code out of a linked file, and debug information out of a code object
     join         cut files and packs, put together as the loader does
+    links, exclude
+                 where a link in a listing leads, and which paths a pattern excludes
     faults, unopened
                  why code cannot load, and what was not read
     sample       how far code shrinks; here, because a .deb's file is at hand only during the scan

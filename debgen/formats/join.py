@@ -13,11 +13,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from debgen.formats import links
 from debgen.formats.faults import problem
 from debgen.formats.model import Bundle, Entry, JoinedPack, Member
 from debgen.formats.stub import Stub, StubPack
-
-_MOST_LINKS = 8
 
 # Given a cut file and one of its packs, the files that may be that pack, the likeliest first.
 Finder = Callable[[Member, StubPack], list[Member]]
@@ -55,20 +54,19 @@ def join_on_disk(
 
 def behind_links(file: Member, by_path: Mapping[str, Member]) -> Member:
     """The file that a link leads to, under the link's name. One that leads elsewhere stays."""
-    found = file
-    for _ in range(_MOST_LINKS):
-        if found.kind == "symlink":
-            path = posixpath.normpath(posixpath.join(posixpath.dirname(found.path), found.link))
-        elif found.kind == "hardlink":
-            path = found.link
-        else:
-            return replace(
-                found, path=file.path, named_target=file.named_target or found.named_target
-            )
-        if path not in by_path:
-            break
-        found = by_path[path]
-    return file
+
+    def read_link(path: str) -> str | None:
+        member = file if path == file.path else by_path.get(path)
+        return member.link if member and member.kind == "symlink" else None
+
+    found: Member | None = file
+    if file.kind == "symlink":
+        found = by_path.get(links.follow(file.path, read_link).end or "")
+    if found and found.kind == "hardlink":
+        found = by_path.get(found.link)
+    if found is None:
+        return file
+    return replace(found, path=file.path, named_target=file.named_target or found.named_target)
 
 
 def _stub(cut: Member) -> Stub:

@@ -4,18 +4,15 @@ A file that stays with the host code costs disk space; one that moves to the wro
 GPU. So a file moves only if its name says whose it is, and nothing outside that group needs it.
 """
 
-import posixpath
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from debgen.formats import kernelfiles
+from debgen.formats import kernelfiles, links
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.formats.targets import CODE_OBJECT_SUFFIXES, named_target
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs import staging
-
-_MOST_LINKS = 40  # Linux gives up there too.
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ def _needs_of_links(
     members: Collection[Member], archmap: ArchMap
 ) -> tuple[list[tuple[str, str]], frozenset[str]]:
     """Pairs of a link and a path that must be installed with it, and where the links end."""
-    symlinks = {member.path: member.link for member in members if member.kind == "symlink"}
+    read_link = links.symlinks(members)
     directories = {member.path for member in members if member.kind == "directory"}
     needs = []
     ends = set()
@@ -80,7 +77,9 @@ def _needs_of_links(
             # A hard link cannot reach into another package, not even into -common.
             needs += [(member.path, member.link), (member.link, member.path)]
         elif member.kind == "symlink":
-            *on_the_way, end = _follow(member.path, symlinks)
+            on_the_way, end = links.follow(member.path, read_link)
+            if end is None:
+                continue
             needs += [(member.path, path) for path in (*on_the_way, end)]
             if end in directories and targets_of(end, archmap):
                 below = (other.path for other in members if other.path.startswith(f"{end}/"))
@@ -88,20 +87,3 @@ def _needs_of_links(
             else:
                 ends.add(end)
     return needs, frozenset(ends)
-
-
-def _follow(link: str, symlinks: Mapping[str, str]) -> list[str]:
-    """Every link on the way from `link` to its end, and then that end, as once installed."""
-    passed: list[str] = []
-    here = ""
-    remaining = link.split("/")
-    while remaining and len(passed) < _MOST_LINKS:
-        step = posixpath.normpath(posixpath.join("/", here, remaining.pop(0))).lstrip("/")
-        if step in symlinks:
-            passed.append(step)
-            remaining[:0] = symlinks[step].split("/")
-            if symlinks[step].startswith("/"):
-                here = ""
-        else:
-            here = step
-    return [*passed, here]

@@ -5,7 +5,6 @@ The work is done during the build, by dh_debgen, which calls read_build_settings
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from debgen.base import names, relations
@@ -36,12 +35,6 @@ class BuildSettings:
     compress: bool = True
     keep_debug: bool = False
     exclude: tuple[str, ...] = ()
-
-    def excludes(self, path: str) -> bool:
-        """Whether a file, named from its package's root, is to stay as it is."""
-        return any(
-            item in f"/{path}" or fnmatchcase(path, item.removeprefix("/")) for item in self.exclude
-        )
 
 
 def read_build_settings(root: Path) -> BuildSettings:

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from debgen.base.errors import UserError
+from debgen.formats.exclude import covers
 from debgen.source import changelog
 from debgen.source.packs import read_build_settings
 from tests.source import upstream
@@ -325,7 +326,12 @@ def test_build_settings(packs):
     settings = read_build_settings(packs)
     assert (settings.compress, settings.keep_debug) == (False, True)
     paths = ("usr/libexec/a", "usr/bin/toy-bench", "usr/bin/toy", "usr/lib/libtoy.so.0")
-    assert [settings.excludes(path) for path in paths] == [True, True, False, False]
+    assert [any(covers(p, path) for p in settings.exclude) for path in paths] == [
+        True,
+        True,
+        False,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(

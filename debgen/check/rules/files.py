@@ -12,10 +12,9 @@ from debgen.check.build import Build, at, manifests
 from debgen.check.package import Package, text_of
 from debgen.check.rule import DESIGN, Hit, Hits, Place, few, policy, reject_faq, rule
 from debgen.check.split import SplitPackages, VariantPackage
+from debgen.formats.links import follow
 from debgen.formats.model import Member
 from debgen.packs import manifest
-
-_LINK_DEPTH = 40
 
 Files = Mapping[str, str | None]  # by path: a link's text, or None for anything else
 
@@ -87,20 +86,8 @@ def build_id_in_two_packages(build: Build) -> Hits:
 
 def _follow(files: Files, path: str) -> tuple[str, bool]:
     """Where a path leads through every link, and whether something is there."""
-    done: list[str] = []
-    todo, hops = path.split("/")[::-1], 0
-    while todo:
-        part = todo.pop()
-        if part in ("", ".", ".."):
-            done = done[:-1] if part == ".." else done
-        elif (here := "/".join([*done, part])) not in files or hops > _LINK_DEPTH:
-            return posixpath.normpath("/".join([here, *todo[::-1]])), False
-        elif (link := files[here]) is None:
-            done.append(part)
-        else:
-            done, hops = [] if link.startswith("/") else done, hops + 1
-            todo += link.split("/")[::-1]
-    return "/".join(done), True
+    end = follow(path, files.get).end
+    return (path, False) if end is None else (end, not end or end in files)
 
 
 def _installed(split: SplitPackages, variant: VariantPackage, shared: list[Package]) -> Files:

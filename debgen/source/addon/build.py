@@ -8,6 +8,7 @@ from pathlib import Path
 
 from debgen.base import names
 from debgen.base.errors import UserError
+from debgen.formats.exclude import covers, excluded_paths
 from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus.archmap import Group
 from debgen.packs import staging
@@ -69,13 +70,13 @@ class RunningBuild:
 
     def exclude_patterns(self, package: BinaryPackage) -> tuple[str, ...]:
         """The files that -X or debgen.yaml exclude, as patterns that match nothing else."""
-        patterns = []
-        for member in staging.members(package.root):
+        members = staging.members(package.root)
+        paths = excluded_paths(members, self.settings.exclude)
+        for member in members:
             # debhelper looks for the text in the whole path, debian/PACKAGE/ included.
-            by_option = any(text in f"{package.root}/{member.path}" for text in self.excluded)
-            if by_option or self.settings.excludes(member.path):
-                patterns.append(glob.escape(member.path))
-        return tuple(patterns)
+            if any(covers(text, f"{package.root}/{member.path}") for text in self.excluded):
+                paths.add(member.path)
+        return tuple(glob.escape(path) for path in sorted(paths))
 
 
 def read_build(description: str, excluded: Iterable[str]) -> RunningBuild:
