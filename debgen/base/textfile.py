@@ -1,6 +1,5 @@
 """Read text the way editors and shells save it."""
 
-import codecs
 import os
 import stat
 
@@ -30,16 +29,10 @@ def read_bytes(path: str | os.PathLike[str], limit: int = SIZE_LIMIT) -> bytes:
     return data
 
 
-def _decode(data: bytes, errors: str) -> str:
-    """UTF-8, or UTF-16 with a byte-order mark, as text with plain newlines and no mark."""
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if utf16 else "utf-8-sig", errors).replace("\r\n", "\n")
-
-
 def decode(data: bytes, path: str | os.PathLike[str]) -> str:
     """For input of which every character counts: a byte that is not text is an error."""
     try:
-        return _decode(data, "strict")
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError("not UTF-8 text", path=path, line=line, remedy="save it as UTF-8") from None
@@ -47,7 +40,7 @@ def decode(data: bytes, path: str | os.PathLike[str]) -> str:
 
 def decode_lossy(data: bytes) -> str:
     """For text that is only searched, such as a log: a byte that is not text becomes U+FFFD."""
-    return _decode(data, "replace")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
 def decode_for_editing(data: bytes) -> str:

@@ -31,11 +31,11 @@ from debgen.machine.detect.detection import Detection, detect
 )  # fmt: skip
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option(
-    "-q", "--quiet", is_flag=True, help="Print only the variants; for libraries, without apt."
+    "-q", "--quiet", is_flag=True, help="Print only the group packages; for libraries, without apt."
 )
 @click.option(
     "--marker", "marker_path", metavar="FILE", type=click.Path(),
-    help="Build amdgpu-local, which makes apt fetch only these GPUs' variants.",
+    help="Build amdgpu-local, which makes apt fetch only these GPUs' group packages.",
 )  # fmt: skip
 @click.option("--suite", metavar="NAME", help="Assume this Debian release's runtime.")
 @click.option(
@@ -54,7 +54,7 @@ def command(
     suite: str | None,
     root: str,
 ) -> None:
-    """Tell which variant of each PACKAGE a machine's AMD GPUs need, and what else to set.
+    """Tell which group package of each PACKAGE a machine's AMD GPUs need, and what else to set.
 
     An application stands for the GPU libraries that it uses. With no PACKAGE, cover the ROCm
     libraries that are installed, or else name the group.
@@ -133,7 +133,7 @@ def _build_marker(archmap: ArchMap, found: Detection, path: str, root: str) -> s
         return None
     if not fixed and any(gpu.unknown for gpu in choice.gpus):
         raise UserError("no marker is built while a GPU is unknown", remedy="name them with --gpu")
-    # Beside an unknown GPU an integrated one is not wanted, but the selector may activate it.
+    # Beside an unknown GPU an integrated one is not wanted, but it may be the main one.
     kept = marker.kept_groups(archmap, (*choice.gpus[:1], *choice.wanted), fixed)
     install = marker.install_command(archmap, path, kept, found.libraries, root)
     marker.write(path, marker.control(archmap, kept))

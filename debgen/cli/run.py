@@ -15,7 +15,7 @@ from debgen.machine import installed, launch, runtime
 
 @click.command(
     "run",
-    short_help="Run a program on one GPU with that GPU's variants.",
+    short_help="Run a program on the GPUs that you choose.",
     context_settings={"allow_interspersed_args": False},
 )
 @click.argument("program", metavar="-- COMMAND [ARGUMENT]...", nargs=-1, type=click.UNPROCESSED)
@@ -34,9 +34,7 @@ from debgen.machine import installed, launch, runtime
 def command(
     program: tuple[str, ...], numbers: str | None, only_print: bool, sysfs: str | None, root: str
 ) -> None:
-    """Run COMMAND with one GPU visible and that GPU's libraries, programs and Python modules.
-
-    Libraries that are split into packs need no such help: they serve every installed group.
+    """Run COMMAND with only the chosen GPUs visible.
 
     COMMAND takes the place of this process, so it gets the signals. A ROCR_VISIBLE_DEVICES that
     is already set, as by Slurm, is narrowed and never widened.
@@ -62,7 +60,7 @@ def command(
     suite = runtime.find_suite(archmap, root)
     wanted = [int(number) for number in numbers.split(",")] if numbers else []
     devices = launch.select_devices(archmap, survey.gpus, wanted, libraries, suite, os.environ)
-    plan = launch.prepare(archmap, devices, libraries, suite, os.environ, root)
+    plan = launch.prepare(archmap, devices, suite, os.environ)
     for warning in plan.warnings:
         say(f"debgen: warning: {warning}")
     if only_print:

@@ -12,28 +12,20 @@ from debgen.formats.target_id import Target
 from debgen.machine import dpkg
 from debgen.machine.detect.package import GpuPackage, holds_gpu_code
 from debgen.packs import manifest
-from debgen.packs.manifest import Manifest
 
 
 @dataclass(frozen=True)
 class SplitLibrary:
-    """A package that one of the two methods has split, for one architecture."""
+    """A package that is split into group packages, for one architecture."""
 
     package: str
     triplet: str
     built: Mapping[str, tuple[Target, ...]]  # by group, installed or not
-    installed: Mapping[str, Manifest]  # by group; those of packs have no links
-    packs: bool = False
-    common_targets: tuple[Target, ...] = ()  # packs: the code that is in -common
-    active: str | None = None  # rebuild: the group that the alternatives point to
-
-    @property
-    def selector(self) -> str:
-        return f"/{names.selector_path(self.package, self.triplet)}"
+    installed: tuple[str, ...]  # the groups whose package is installed
+    common_targets: tuple[Target, ...] = ()  # code that is in no group package
 
     def as_gpu_package(self) -> GpuPackage:
-        in_common = self.common_targets or None
-        return GpuPackage(self.package, self.built, targets=in_common, packs=self.packs)
+        return GpuPackage(self.package, self.built, targets=self.common_targets or None, packs=True)
 
 
 def split_libraries(root: str = "/") -> tuple[SplitLibrary, ...]:
@@ -43,8 +35,7 @@ def split_libraries(root: str = "/") -> tuple[SplitLibrary, ...]:
     top = os.path.join(root, names.MANIFEST_DIRECTORY)
     for package in _list(top):
         for triplet in _list(f"{top}/{package}"):
-            packs = os.path.exists(f"{top}/{package}/{triplet}/{manifest.PACKS_FILE}")
-            library = (_read_packs if packs else _read_rebuild)(root, package, triplet)
+            library = _read_split(root, package, triplet)
             if library.built:
                 libraries.append(library)
     return tuple(libraries)
@@ -57,50 +48,15 @@ def _list(directory: str) -> list[str]:
         return []
 
 
-def _read_manifest(path: str) -> Manifest:
-    return manifest.parse(read_or_empty(path), path)
-
-
-def _read_groups(directory: str) -> dict[str, tuple[Target, ...]]:
-    return manifest.parse_groups(read_or_empty(f"{directory}/{manifest.GROUPS_FILE}"))
-
-
-def _read_packs(root: str, package: str, triplet: str) -> SplitLibrary:
+def _read_split(root: str, package: str, triplet: str) -> SplitLibrary:
     directory = os.path.join(root, names.MANIFEST_DIRECTORY, package, triplet)
-    common = _read_manifest(f"{directory}/{manifest.PACKS_FILE}")
-    built = _read_groups(directory)
+    built = manifest.parse_groups(read_or_empty(f"{directory}/{manifest.GROUPS_FILE}"))
+    packs_file = f"{directory}/{manifest.PACKS_FILE}"
+    text = read_or_empty(packs_file)
+    common_targets = manifest.parse(text, packs_file).targets if text else ()
     present = {record.name for record in dpkg.packages(root, re.escape(package))}
-    installed = {
-        group: Manifest(group, targets, links=())
-        for group, targets in built.items()
-        if names.group_package(package, group) in present
-    }
-    return SplitLibrary(
-        package, triplet, built, installed, packs=True, common_targets=common.targets
-    )
-
-
-def _read_rebuild(root: str, package: str, triplet: str) -> SplitLibrary:
-    directory = os.path.join(root, names.MANIFEST_DIRECTORY, package, triplet)
-    built = _read_groups(directory)
-    installed = {}
-    active = None
-    for name in _list(directory):
-        if name.endswith(manifest.SUFFIX):
-            group = name.removesuffix(manifest.SUFFIX)
-            installed[group] = _read_manifest(f"{directory}/{name}")
-            built[group] = installed[group].targets
-            if _is_active(root, installed[group]):
-                active = group
-    return SplitLibrary(package, triplet, built, installed, active=active)
-
-
-def _is_active(root: str, variant: Manifest) -> bool:
-    if not variant.links:
-        return False
-    master = variant.links[0]
-    alternative = os.path.join(root, "etc/alternatives", master.name)
-    return os.path.islink(alternative) and os.readlink(alternative) == master.target
+    installed = tuple(group for group in built if names.group_package(package, group) in present)
+    return SplitLibrary(package, triplet, built, installed, common_targets)
 
 
 def unsplit_libraries(root: str) -> list[str]:

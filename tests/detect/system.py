@@ -6,6 +6,8 @@ import subprocess
 from click.testing import CliRunner
 
 from debgen.cli import cli
+from debgen.formats.target_id import parse_targets
+from debgen.packs import manifest
 from tests.support.needs import need_tools
 from tests.support.sysfs import write_sysfs
 
@@ -49,23 +51,14 @@ class System:
         lines = [f"Package: {package}", "Status: install ok installed", "Version: 1", *fields]
         self.write("var/lib/dpkg/status", "\n".join([*lines, "Architecture: all\n\n"]), append=True)
 
-    def install(self, package, groups, active=None, built=SPLIT, links=()):
-        """Install these variants. `links` are further pairs of path and place in the variant."""
-        share = f"usr/share/amdgpu-variants/{package}/{TRIPLET}"
-        self.write(f"{share}/groups", "".join(f"{g} {targets}\n" for g, targets in built.items()))
+    def install(self, package, groups, built=SPLIT):
+        """Record a split package and these of its group packages as installed, without code."""
+        targets = {group: parse_targets(isas.split()) for group, isas in built.items()}
+        for path, text in manifest.packs_files(package, TRIPLET, targets, []).items():
+            self.write(path, text)
         self.record(f"{package}-common")
-        soname = f"{package[:-1]}.so.{package[-1]}"
         for group in groups:
-            directory = f"/usr/lib/{TRIPLET}/{group}"
-            lines = ["format 1", f"group {group}", f"targets {built[group]}"] + [
-                f"link\t{path.rpartition('/')[2]}-{TRIPLET}\t{path}\t{directory}/{place}"
-                for path, place in [(f"/usr/lib/{TRIPLET}/{soname}", soname), *links]
-            ]
-            self.write(f"{share}/{group}.manifest", "\n".join(lines) + "\n")
-        if active:
-            link = self.root / f"etc/alternatives/{soname}-{TRIPLET}"
-            link.parent.mkdir(exist_ok=True)
-            link.symlink_to(f"/usr/lib/{TRIPLET}/{active}/{soname}")
+            self.record(f"{package}-{group}", f"Provides: amdgpu-code-{group}")
 
     def unpack(self, package, files, *fields):
         """Install a package with these files: their bytes, by path."""
@@ -86,8 +79,8 @@ class System:
             self.write("var/lib/apt/lists/_archive_._Packages", stanza, append=True)
 
     def offer_split(self, package, built=SPLIT):
-        variants = {f"{package}-{group}": targets for group, targets in built.items()}
-        self.offer({package: " ".join(built.values()), **variants})
+        groups = {f"{package}-{group}": targets for group, targets in built.items()}
+        self.offer({package: " ".join(built.values()), **groups})
 
     def detect(self, *arguments, status=0, env=None):
         result = invoke("detect", "--json", *self.options, *arguments, status=status, env=env)

@@ -7,9 +7,8 @@ from dataclasses import replace
 import pytest
 
 from debgen.base.errors import UserError
-from debgen.base.wording import MISSING_CODE_SYMPTOM
 from debgen.machine.detect.advice import health
-from tests.detect.system import DEBIAN, SPLIT, TRIPLET, System, invoke
+from tests.detect.system import DEBIAN, TRIPLET, System, invoke
 from tests.support.archive import apt_environment
 from tests.support.cli import debgen
 from tests.support.sysfs import CARDS, Card
@@ -55,9 +54,9 @@ def test_one_screen(tmp_path):
         "",
         "- libfoo0-gfx10 has code for gfx1030.",
         "- libfoo0 has no code for RDNA 3 GPU (gfx1103).",
-        "- HIP fails while it sees a GPU that it has no code for, here RDNA 3 GPU (gfx1103). "
-        "Hide it with `export ROCR_VISIBLE_DEVICES=1`.",
-        f"- {MISSING_CODE_SYMPTOM}",
+        "- Navi 21 (gfx1030) works beside RDNA 3 GPU (gfx1103), but a program that uses every GPU "
+        "fails. Install the other group's package if there is one, or hide it with "
+        "`export ROCR_VISIBLE_DEVICES=1`.",
     ]
 
 
@@ -163,7 +162,7 @@ def test_the_installed_runtime_outranks_the_release(tmp_path):
     assert OVERRIDE not in system.detect("libfoo0", "--suite", "trixie")["text"]
 
 
-def test_the_variants_that_exist_decide(tmp_path):
+def test_the_groups_that_exist_decide(tmp_path):
     system = System(tmp_path, "gfx906", "gfx90a")
     system.offer_split("libfoo0", {"gfx9": "gfx906 gfx90a"})
     system.offer_split("libbar0", {"gfx10": "gfx1030"})
@@ -172,15 +171,15 @@ def test_the_variants_that_exist_decide(tmp_path):
     assert "debgen run" not in answer["text"]
     assert "ROCR_VISIBLE_DEVICES" not in answer["text"]
     answer = system.detect("libfoo0", "libbar0", status=1)
-    assert "libbar0 has no variant for gfx90a" in answer["text"]
+    assert "libbar0 has no group package for gfx90a" in answer["text"]
 
 
 def test_a_gpu_with_code_outranks_a_larger_one(tmp_path):
     system = System(tmp_path, "gfx1201", "gfx1036")
-    system.install("libfoo0", ["gfx10"], "gfx10", built={"gfx10": "gfx1036"})
+    system.install("libfoo0", ["gfx10"], built={"gfx10": "gfx1036"})
     result = debgen("detect", "-q", *system.options)
     assert result.stdout == "libfoo0-gfx10\n"
-    assert "no variant for gfx1201" in result.stderr
+    assert "no group package for gfx1201" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -227,7 +226,7 @@ def test_hiding_under_hips_own_list(tmp_path):
 def test_a_gpu_that_hip_ignores_is_not_the_main_one(tmp_path):
     halo = Card("1586", 110501, 80)
     system = System(tmp_path, halo, Card("73ff", 100302, 56), suite="trixie")
-    system.install("libfoo0", ["gfx10"], "gfx10", built={"gfx10": "gfx1030", "gfx11": "gfx1151"})
+    system.install("libfoo0", ["gfx10"], built={"gfx10": "gfx1030", "gfx11": "gfx1151"})
     answer = system.detect()
     assert (answer["packages"], "is active" in answer["text"]) == (["libfoo0-gfx10"], False)
     alone = invoke("detect", "-q", "--root", tmp_path, "--gpu", "gfx1151").stderr
@@ -247,12 +246,6 @@ def test_a_card_that_hip_ignores_need_not_be_hidden(tmp_path):
     assert ("does not know gfx1201" in text, "ROCR_VISIBLE_DEVICES" in text) == (True, False)
 
 
-def test_two_groups(tmp_path):
-    text = System(tmp_path, "gfx1100", "gfx1030").detect("libfoo0")["text"]
-    for part in ("debgen run", "slim --isa gfx1030,gfx1100", "amdgpu_target==gfx1030,gfx1100"):
-        assert part in text
-
-
 def test_the_driver(tmp_path, monkeypatch):
     system = System(tmp_path, "gfx1030", replace(CARDS["gfx803"], kfd=False))
     assert "(gfx803) has no KFD node" in system.detect()["text"]
@@ -264,27 +257,6 @@ def test_the_driver(tmp_path, monkeypatch):
     assert "--device /dev/kfd" in system.detect()["text"]
     shutil.rmtree(system.sysfs / "class")
     assert "modprobe amdgpu" in system.detect()["text"]
-
-
-def test_active_variants(tmp_path):
-    system = System(tmp_path, "gfx1030")
-    system.install("libfoo0", SPLIT, "gfx10")
-    assert system.detect()["advice"] == ["libfoo0-gfx10 has code for gfx1030."]
-    system.install("libbar0", SPLIT, "gfx11")
-    system.install("libbaz0", ["gfx8"], "gfx8")
-    text = system.detect()["text"]
-    assert f"update-alternatives --auto libbar.so.0-{TRIPLET}" in text
-    assert "needs libbaz0-gfx10. Run `sudo apt install libbaz0-gfx10`" in text
-    assert "different groups: libbar0-gfx11, libbaz0-gfx8 and libfoo0-gfx10" in text
-    system.write("etc/amdgpu-group", "# the image's\r\nGFX11\r\n")
-    assert "/etc/amdgpu-group says gfx11" in system.detect()["text"]
-
-
-def test_a_joined_group_agrees_with_its_half(tmp_path):
-    system = System(tmp_path, "gfx906")
-    system.install("libfoo0", SPLIT, "gfx9-gcn")
-    system.install("libbar0", ["gfx9"], "gfx9", built={"gfx9": "gfx906"})
-    assert "active" not in system.detect()["text"]
 
 
 @pytest.mark.long

@@ -2,12 +2,11 @@
 
 import pytest
 
-from debgen.base.errors import UserError
 from debgen.base.wording import MISSING_CODE_SYMPTOM
 from debgen.formats.target_id import parse_targets
 from debgen.machine import setuprecord
 from debgen.packs import manifest
-from tests.detect.system import DEBIAN, SPLIT, TRIPLET, System, invoke
+from tests.detect.system import DEBIAN, TRIPLET, System, invoke
 from tests.formats import samples, split
 
 LIBRARY = f"usr/lib/{TRIPLET}/libfoo.so.0"
@@ -76,7 +75,7 @@ def test_no_saving_is_promised_of_a_package_that_may_have_no_gpu_code(tmp_path):
     assert "debgen setup" in system.detect("librocfft0")["text"]
 
 
-def test_an_applications_split_library_is_named_by_its_variant(tmp_path):
+def test_an_applications_split_library_is_named_by_its_group_package(tmp_path):
     system = System(tmp_path, "gfx1100")
     offer_application(system)
     system.offer_split("libblas0")
@@ -155,9 +154,6 @@ def test_what_setup_has_slimmed(tmp_path, cut_for_gfx1030):
     assert "Slimmed already: libfoo0 (" in answer["text"]
     named = invoke("detect", "--root", system.root, "--gpu", "gfx906", status=1).stdout
     assert "`sudo debgen setup --gpu gfx1030,gfx906` brings it back" in named
-    run = ("run", *system.options, "--print", "--gpu")
-    assert invoke(*run, "0").stderr == ""
-    assert "libfoo0 was slimmed without gfx1100" in invoke(*run, "1").stderr
 
 
 def test_a_package_that_dpkg_has_put_back_is_not_called_slim(tmp_path, cut_for_gfx1030):
@@ -179,7 +175,7 @@ def test_a_damaged_file_has_no_code(tmp_path, cut_for_gfx1030):
 def test_a_group_that_the_marker_rules_out_is_left_to_setup(tmp_path):
     system = System(tmp_path, "gfx1100")
     system.offer_split("libfoo0")
-    system.install("libfoo0", ["gfx10"], "gfx10")
+    system.install("libfoo0", ["gfx10"])
     system.record("amdgpu-local", "Conflicts: amdgpu-code-gfx8, amdgpu-code-gfx11")
     output = screen(system)
     assert ("apt install" in output, "`sudo debgen setup` renews it" in output) == (False, True)
@@ -217,9 +213,6 @@ def test_packs_of_two_groups_work_together(tmp_path, packs):
     ]
     result = invoke("run", *system.options, "--print", "--gpu", "0,1")
     assert (result.stdout, result.stderr) == ("export ROCR_VISIBLE_DEVICES=0,1\n", "")
-    system.install("libbar0", SPLIT, "gfx10")
-    with pytest.raises(UserError, match="cannot use libbar0 on GPUs of different groups"):
-        invoke("run", *system.options, "--print", "--gpu", "0,1")
 
 
 def test_a_group_of_packs_that_is_not_installed(tmp_path, packs):
@@ -229,8 +222,6 @@ def test_a_group_of_packs_that_is_not_installed(tmp_path, packs):
     assert "Install: sudo apt install libfoo0-gfx11\n" in output
     assert "libfoo0-gfx11 is not installed, so a program stops" in output
     assert "active" not in output
-    warnings = invoke("run", *system.options, "--print", "--gpu", "0,1").stderr
-    assert "for gfx1100. Run `sudo apt install libfoo0-gfx11`" in warnings
 
 
 def test_an_integrated_gpu_without_its_pack_takes_no_card_down(tmp_path, packs):

@@ -4,7 +4,6 @@ import pytest
 
 from debgen.base.errors import UserError
 from tests.detect.system import SPLIT, System, invoke
-from tests.selector.root import Root
 from tests.support.needs import need_tools
 from tests.support.sysfs import Card
 
@@ -44,7 +43,7 @@ def test_the_administrators_group_is_kept(tmp_path, setting):
 
 def test_the_command_names_what_must_stay(tmp_path):
     system = System(tmp_path, "gfx1030")
-    system.install("libfoo0", SPLIT, "gfx10")
+    system.install("libfoo0", SPLIT)
     system.record("libfoo0", "Depends: libfoo0-gfx11 (= 1) | amdgpu-without-gfx11")
     system.record("libbar0-gfx11", "Provides: amdgpu-code-gfx11", "Depends: libfoo0-gfx11")
     system.record("app", "Depends: libfoo0")
@@ -65,7 +64,7 @@ def test_none_is_built_on_doubt(tmp_path, cards, status):
 
 def test_none_is_built_that_would_remove_a_library(tmp_path):
     system = System(tmp_path, "gfx1030")
-    system.install("libfoo0", ["gfx11"], "gfx11", built={"gfx11": "gfx1100"})
+    system.install("libfoo0", ["gfx11"], built={"gfx11": "gfx1100"})
     with pytest.raises(UserError, match="would remove it"):
         system.detect("libbar0", "--marker", tmp_path / "marker.deb")
     assert not (tmp_path / "marker.deb").exists()
@@ -101,15 +100,8 @@ def test_a_fixed_group_needs_no_gpu_but_must_exist(tmp_path):
         ([], "gfx9", "gfx9-gcn gfx9-cdna gfx9"),
     ],
 )
-def test_the_selector_builds_the_same_marker_when_a_group_is_fixed(tmp_path, cards, setting, kept):
-    need_tools("update-alternatives")
-    root = Root(tmp_path)
-    root.install()
-    root.plug(*cards)
-    root.write("etc/amdgpu-group", f"{setting}\n")
-    root.select("--marker", "select.deb")
-    options = ("--sysfs", root / "sys", "--root", tmp_path)
-    invoke("detect", *options, "--marker", root / "detect.deb", status=None)
-    for name in ("Description", "Provides", "Conflicts"):
-        assert field(root / "detect.deb", name) == field(root / "select.deb", name)
-    assert field(root / "detect.deb", "Description").startswith(f"limit AMD GPU code to {kept}\n")
+def test_a_fixed_group_is_kept_beside_the_gpus_groups(tmp_path, cards, setting, kept):
+    system, deb = System(tmp_path, *cards), tmp_path / "marker.deb"
+    system.write("etc/amdgpu-group", f"{setting}\n")
+    system.detect("--marker", deb, status=None)
+    assert field(deb, "Description").startswith(f"limit AMD GPU code to {kept}\n")

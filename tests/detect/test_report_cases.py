@@ -59,8 +59,6 @@ WAYS_TO_PASTE = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "bom": lambda text: text.encode("utf-8-sig"),
-    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "latin-1": lambda text: f"Voilà:\n{text}".encode("latin-1"),
     "no final newline": lambda text: text.rstrip().encode(),
     "quoted twice": each_line("> > "),
@@ -93,8 +91,8 @@ def test_the_way_it_was_pasted_changes_nothing(archmap, case):
         assert summary(archmap, convert(text)) == expected, way
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
-def test_other_wide_encodings_are_refused_and_not_misread(encoding):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_wide_encodings_are_refused_and_not_misread(encoding):
     with pytest.raises(UserError, match="save it as UTF-8"):
         paste.decode(text_of(CASES[0]).encode(encoding))
 

@@ -223,7 +223,7 @@ def test_binary_data_is_refused(data):
 
 def test_standard_input(tmp_path):
     arguments = ("detect", "-q", "libfoo0", "--root", tmp_path, "--from")
-    assert debgen(*arguments, "-", input=NAVI22.encode("utf-16")).stdout == "libfoo0-gfx10\n"
+    assert debgen(*arguments, "-", input=NAVI22.encode("utf-8-sig")).stdout == "libfoo0-gfx10\n"
     empty = debgen(*arguments, "-", status=3)
     assert (empty.stdout, "empty" in empty.stderr, "lspci -nn" in empty.stderr) == ("", True, True)
     assert (

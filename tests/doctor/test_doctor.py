@@ -18,7 +18,7 @@ from tests.formats.split import PACKS, install
 from tests.support.cli import debgen
 from tests.support.sysfs import write_sysfs
 
-from .image import BUILT, LIB, TRIPLET, Image
+from .image import LIB, Image
 
 FOO = f"{LIB}/libfoo.so.0"
 TENSILE = f"{LIB}/rocblas/library"
@@ -273,29 +273,6 @@ def test_packs_outside_dpkg_save_what_was_promised(tmp_path, packages):
     (found,) = json.loads(debgen("doctor", "--json", tree, "--gpu=gfx1030").stdout)["trees"]
     debgen("slim", "--in-place", "--gpu=gfx1030", tree)
     assert found["libraries"][0]["saving"] == before - size() > 0
-
-
-def test_only_the_active_variant_of_a_rebuild_counts(tmp_path, only):
-    image = Image(tmp_path, "gfx1030")
-    share = f"usr/share/amdgpu-variants/libfoo0/{TRIPLET}"
-    groups = "".join(f"{group} {' '.join(map(str, built))}\n" for group, built in BUILT.items())
-    image.install("libfoo0-common", {f"{share}/groups": groups}, "Source: foo\n")
-    for group, target in (("gfx10", "gfx1030"), ("gfx11", "gfx1100")):
-        path = f"{LIB}/{group}/libfoo.so.0"
-        lines = f"format 1\ngroup {group}\ntargets {target}\nlink\tfoo\t/{FOO}\t/{path}\n"
-        files = {path: only(target), f"{share}/{group}.manifest": lines}
-        image.install(f"libfoo0-{group}", files, f"Source: foo\nProvides: amdgpu-code-{group}\n")
-    (image.root / "etc/alternatives").mkdir(parents=True)
-    (image.root / "etc/alternatives/foo").symlink_to(f"/{LIB}/gfx10/libfoo.so.0")
-
-    assert image.doctor()["libraries"][0]["saving"] > len(only("gfx1100"))
-    image.doctor("--gpu=gfx1030,gfx1100")
-    assert image.doctor("--gpu=gfx906", status=1)["fixes"] == ["sudo apt install libfoo0-gfx9-gcn"]
-    image.swap("gfx1100")
-    assert image.doctor(status=1)["fixes"][0].endswith(f"libfoo0/{TRIPLET}/select --all")
-    image.swap("gfx1100", "gfx1030")
-    image.write({"etc/amdgpu-group": "gfx10\n"})
-    assert image.doctor(status=1)["fixes"] == ["debgen run --gpu 0 -- COMMAND"]
 
 
 def test_compressed_bundles_on_sid_get_a_warning(tmp_path, linker):

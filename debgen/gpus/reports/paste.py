@@ -63,7 +63,7 @@ def decode(data: bytes) -> str:
     sample = text[:4096]
     if len(re.findall("[\x00-\x07\x0e-\x1a]", sample)) * 50 > len(sample):
         raise UserError(
-            "this is binary data, not text",
+            "this is UTF-16 or binary data, not UTF-8 text",
             remedy="unpack it if it is compressed, or else save it as UTF-8",
         )
     return text

@@ -49,10 +49,9 @@ def _libraries(choice: Choice) -> list[dict[str, object]]:
         package, code = match.package, match.installed
         if match.group and package.is_known:
             name = code.package if code else match.apt_name
-            method = "packs" if package.packs else "rebuild"
             libraries[name] = {
                 "package": name,
-                "split": None if package.unsplit else method,
+                "split": None if package.unsplit else "packs",
                 "installed": code is not None,
                 "size": (code.size if code else 0) or package.sizes.get(match.apt_name) or None,
                 "needed_by": package.needed_by,

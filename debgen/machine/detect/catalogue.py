@@ -69,16 +69,16 @@ def _family(archmap: ArchMap, name: str) -> list[str]:
 def _described(archmap: ArchMap, apt: Apt, name: str) -> GpuPackage | None:
     family = {stanza.package: stanza for stanza in apt.candidates(_family(archmap, name))}
     sizes = {member: _installed_size(stanza) for member, stanza in family.items()}
-    variants = {}
+    groups = {}
     for group in archmap.groups:
         if stanza := family.get(names.group_package(name, group)):
-            variants[group] = declared_targets(stanza)
+            groups[group] = declared_targets(stanza)
     # The package with the host code is the one that links to the loader.
-    host = family.get(names.common(name) if variants else name)
+    host = family.get(names.common(name) if groups else name)
     packs = host is not None and names.LOADER_PACKAGE in host.related_names("Depends")
-    if variants:
-        in_common = declared_targets(host) if host and packs else None
-        return GpuPackage(name, variants, targets=in_common, packs=packs, sizes=sizes)
+    if groups:
+        in_common = declared_targets(host) if host else None
+        return GpuPackage(name, groups, targets=in_common, packs=True, sizes=sizes)
     if host is None:
         return None
     targets = declared_targets(host)
@@ -113,9 +113,9 @@ class _InstalledFiles:
         if slim and is_slim(slim.fields):
             # It has taken the package's place, whatever apt offers.
             code = {package.name: self._read(slim, [])}
-            return replace(package, variants={}, unsplit=True, packs=False, installed=code)
-        wanted = [names.group_package(package.name, g) for g in package.variants] or [package.name]
-        if package.packs and package.variants:
+            return replace(package, groups={}, unsplit=True, packs=False, installed=code)
+        wanted = [names.group_package(package.name, g) for g in package.groups] or [package.name]
+        if package.groups:
             wanted.append(package.name)  # which stands for the code in -common
         holders = [present[name] for name in wanted if name in present]
         # The loader joins a group's packs to the library in -common.

@@ -23,8 +23,8 @@ class Match:
 
     package: GpuPackage
     gpu: Gpu
-    group: str | None  # None: the package has no variant for this GPU
-    apt_name: str  # the variant, or else the package itself
+    group: str | None  # None: the package has no group package for this GPU
+    apt_name: str  # the group package, or else the package itself
     targets: Targets
     declared_fit: Fit | None  # None: its targets are not known
     installed_fit: Fit | None = None  # None: it is not installed, or its files hold no GPU code
@@ -45,7 +45,7 @@ class Match:
         return self.group is not None and self.fit is not Fit.NO
 
     @property
-    def variant(self) -> str:
+    def group_package(self) -> str:
         """For a library that was asked about, the name that it has or would have once split."""
         name = self.package.name
         by_convention = self.package.unsplit and is_plain_library(name)
@@ -86,7 +86,7 @@ def group_name(archmap: ArchMap, gpu: Gpu) -> str | None:
     return group.name if group else None
 
 
-def variant_group(archmap: ArchMap, gpu: Gpu, groups: Iterable[str]) -> str | None:
+def group_among(archmap: ArchMap, gpu: Gpu, groups: Iterable[str]) -> str | None:
     """Which of a package's groups holds the GPU's ISA. A joined group may be among them."""
     known = (archmap.groups[name] for name in groups if name in archmap.groups)
     group = archmap.group_of(gpu.isa or "", known)
@@ -101,14 +101,14 @@ def fit(archmap: ArchMap, suite: Suite | None, targets: Targets, gpu: Gpu) -> Fi
 
 def match(archmap: ArchMap, suite: Suite | None, package: GpuPackage, gpu: Gpu) -> Match:
     group, targets = group_name(archmap, gpu), package.targets
-    own_group = variant_group(archmap, gpu, package.variants)
+    own_group = group_among(archmap, gpu, package.groups)
     # Packs keep an ISA in -common if its group has no package.
     in_common = not own_group and package.packs and fit(archmap, suite, targets or (), gpu)
     if package.unsplit or in_common:
         apt_name = package.name
     else:
-        if package.variants:
-            group, targets = own_group, package.variants[own_group] if own_group else ()
+        if package.groups:
+            group, targets = own_group, package.groups[own_group] if own_group else ()
         apt_name = names.group_package(package.name, group or "")
     declared = fit(archmap, suite, targets, gpu)
     on_disk = _installed_fit(archmap, suite, package.installed.get(apt_name), gpu)

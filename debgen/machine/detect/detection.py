@@ -67,7 +67,6 @@ def detect(
         lines += advice.advise(situation)
         if local:
             lines += health.driver(choice, root)
-            lines += health.activation(archmap, survey, suite, libraries, root)
     names, install = _package_names(found, choice, situation.ruled_out)
     present = _installed_among(found.applications, root)
     return Detection(choice, names, install, unique(lines), libraries, present)
@@ -97,12 +96,12 @@ def _with_setup(situation: advice.Situation, root: str) -> advice.Situation:
 def _availability(apt: Apt, found: Catalogue) -> Iterator[str]:
     for name in (package.name for package in found.packages if not package.is_known):
         if not apt.exists:
-            yield f"There is no apt here to tell whether {name} has variants, or for which ISAs."
+            yield f"There is no apt here to tell whether {name} is split, or for which ISAs."
         elif others := apt.other_versions(name):
             yield f"apt does not offer {name}, but it has {listed(others)}."
         else:
             yield (
-                f"apt does not offer {name}, so its variants and their ISAs are unchecked. "
+                f"apt does not offer {name}, so its group packages and their ISAs are unchecked. "
                 "Check the name, and run `sudo apt update`."
             )
 
@@ -116,24 +115,24 @@ def _package_names(
     with_code = {match.package.name for match in usable}
     stuck = {p.needed_by for p in found.packages if p.name not in with_code and not p.optional}
     applications = [name for name in found.applications if usable and name not in stuck]
-    split = {package.name for package in found.packages if package.variants}
+    split = {package.name for package in found.packages if package.groups}
     names, install = list(applications), list(applications)
     for match in usable:
         package = match.package
         owner = package.needed_by or package.name
-        # apt fetches an unsplit dependency anyway, and a variant names its dependencies' variants.
+        # apt fetches an unsplit dependency anyway, and a group package brings the same group.
         is_implied = package.needed_by and (package.unsplit or owner in split)
         if owner in stuck or (is_implied and not package.plug_in):
             continue
         exists = package.name not in found.absent
         if exists or is_plain_library(package.name):
-            names.append(match.variant)
+            names.append(match.group_package)
         if exists and not _would_undo_slimming(match, ruled_out):
             install.append(match.apt_name)
     return unique(names), unique(install)
 
 
 def _would_undo_slimming(match: Match, ruled_out: Sequence[str]) -> bool:
-    if match.package.variants:
+    if match.package.groups:
         return match.group in ruled_out
     return is_slimmed(match)

@@ -29,10 +29,10 @@ class InstalledCode:
 
 @dataclass(frozen=True)
 class GpuPackage:
-    """It has variants by group, or is `unsplit`, or else nothing is known of it."""
+    """It has group packages by group, or is `unsplit`, or else nothing is known of it."""
 
     name: str
-    variants: Mapping[str, Targets] = field(default_factory=dict)
+    groups: Mapping[str, Targets] = field(default_factory=dict)
     unsplit: bool = False
     targets: Targets = None  # of the unsplit package, or of the -common of packs
     packs: bool = False  # its code is in packs, which the loader joins
@@ -44,7 +44,7 @@ class GpuPackage:
 
     @property
     def is_known(self) -> bool:
-        return self.unsplit or bool(self.variants)
+        return self.unsplit or bool(self.groups)
 
 
 def declared_targets(stanza: Stanza) -> Targets:
@@ -70,5 +70,5 @@ def is_slim(stanza: Stanza) -> bool:
 
 
 def is_plain_library(name: str) -> bool:
-    """Whether NAME-GROUP is a fair guess at its variants' names, where apt is not asked."""
+    """Whether NAME-GROUP is a fair guess at its group packages' names, where apt is not asked."""
     return name.startswith("lib") and not name.endswith(names.SLIM_SUFFIX)

@@ -1,7 +1,6 @@
 """Judge each GPU against each library of a tree."""
 
 import functools
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,7 +17,6 @@ from debgen.gpus.needs.coverage import Answer
 from debgen.gpus.needs.requirements import Unit
 from debgen.machine.doctor.fixes import Fix, Fixer, reinstall
 from debgen.machine.doctor.survey import Library, ScannedTree, units
-from debgen.machine.marker import fixed_group
 from debgen.packs.summary import summarise
 
 
@@ -122,11 +120,6 @@ class Doctor:
 
     def _judge(self, library: Library, asked: AskedGpu) -> GpuStatus:
         members = library.members
-        if library.split and not library.split.packs:
-            group, status = self._variant(library, asked)
-            if status:
-                return status
-            members = _of_variant(self._archmap, library, group)
         if broken := self._broken_files(library, members, asked):
             return broken
         suite = self._suite(library)
@@ -172,38 +165,6 @@ class Doctor:
         is_one_of_several = not asked.cards and len(self._asked_gpus) > 1
         remark = f"  # only on {asked.title} nodes" if is_one_of_several else ""
         return Fix(f"export {setting}{remark}")
-
-    def _variant(self, library: Library, asked: AskedGpu) -> tuple[str, GpuStatus | None]:
-        """Of a library that was split by rebuilding: the group that this GPU gets, or why none."""
-        split = library.split
-        assert split
-        suite = self._suite(library)
-        able = [
-            group
-            for group, targets in split.built.items()
-            if self._archmap.best_fit(targets, asked.target, suite)
-        ]
-        here = [group for group in able if group in split.installed]
-        if not able:
-            return split.active or next(iter(split.installed), ""), None
-        # A node activates its own variant when it starts.
-        if split.active in here or (here and not asked.cards):
-            return (split.active if split.active in here else here[0]), None
-        if not here:
-            package = names.group_package(split.package, able[0])
-            cause = f"its code is in {package}, which is not installed"
-            return "", GpuStatus(asked, (cause,), fix=self._fixer.get([package]))
-        cause = f"its code is in the {here[0]} variant, and {split.active or 'none'} is active"
-        return "", GpuStatus(asked, (cause,), fix=self._activation(library, asked))
-
-    def _activation(self, library: Library, asked: AskedGpu) -> Fix:
-        """The selector follows the main GPU, which comes first, unless a group has been fixed."""
-        assert library.split
-        if asked == self._asked_gpus[0] and not fixed_group(self._archmap, self._tree.path):
-            return Fix(f"sudo {shlex.quote(library.split.selector)} --all")
-        in_view = [device.gpu for device in visible.devices(self._cards, {})]
-        number = in_view.index(asked.cards[0]) if asked.cards[0] in in_view else "N"
-        return Fix(f"debgen run --gpu {number} -- COMMAND")
 
     def _broken_files(
         self, library: Library, members: Sequence[Member], asked: AskedGpu
@@ -331,13 +292,6 @@ def is_of_use(archmap: ArchMap, code: Target, gpu: Target) -> bool:
     return any(
         archmap.fit(code, gpu, suite, override=True) for suite in (None, *archmap.suites.values())
     )
-
-
-def _of_variant(archmap: ArchMap, library: Library, group: str) -> list[Member]:
-    others = {names.group_package(library.name, name) for name in archmap.groups if name != group}
-    return [
-        member for member in library.members if library.packages[member.path].name not in others
-    ]
 
 
 def _within_its_group(status: GpuStatus, statuses: Sequence[GpuStatus]) -> GpuStatus:

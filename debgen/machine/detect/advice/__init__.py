@@ -2,7 +2,7 @@
 
 `obstacles`: why a GPU gets no package. `code`: whether there is code for it, installed or not.
 `space`: what that takes, and how to keep less. `overrides`: HSA_OVERRIDE_GFX_VERSION.
-`sharing`: several GPUs in one process. `health`: this machine's driver and active variants.
+`sharing`: several GPUs in one process. `health`: this machine's driver.
 """
 
 from collections.abc import Iterator

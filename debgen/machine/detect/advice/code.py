@@ -93,15 +93,15 @@ def _undeclared(s: Situation, gpu: Gpu) -> Iterator[str]:
 
 
 def _not_installed(s: Situation) -> Iterator[str]:
-    """For a split package that lacks this GPU's group. `health` speaks of active variants."""
-    absent = [m for m in s.choice.matches if m.usable and m.package.variants and not m.installed]
+    """For a split package that lacks this GPU's group."""
+    absent = [m for m in s.choice.matches if m.usable and m.package.groups and not m.installed]
     if barred := [match for match in absent if match.group in s.ruled_out]:
         yield (
             f"The marker rules out {listed(m.apt_name for m in barred)}, and apt would remove the "
             f"marker to install that. `{s.setup_command()}` renews it and installs the code."
         )
     for match in absent:
-        if match.package.packs and match.package.installed:
+        if match.package.installed:
             yield (
                 f"{match.apt_name} is not installed, so a program stops with an error when it "
                 f"uses {match.package.name} on {match.gpu}."

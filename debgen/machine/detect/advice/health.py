@@ -1,15 +1,10 @@
-"""Advice on the state of this machine: its driver, and which variants are active."""
+"""Advice on the state of this machine's driver."""
 
 import grp
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from debgen.gpus.archmap import ArchMap, Suite
-from debgen.gpus.gpu import Survey
-from debgen.machine.detect.advice.situation import listed
-from debgen.machine.detect.choice import Choice, choose, variant_group
-from debgen.machine.installed import SplitLibrary
-from debgen.machine.marker import fixed_group, ruled_out_groups
+from debgen.machine.detect.choice import Choice
 
 
 def driver(choice: Choice, root: str) -> Iterator[str]:
@@ -53,45 +48,3 @@ def _access_remedy(owner: int) -> str:
         f"You may not use /dev/kfd.{owned} Run `sudo usermod -aG render,video $USER` and "
         "log in again."
     )
-
-
-def activation(
-    archmap: ArchMap,
-    survey: Survey,
-    suite: Suite | None,
-    libraries: Sequence[SplitLibrary],
-    root: str,
-) -> Iterator[str]:
-    fixed = fixed_group(archmap, root)
-    for library in libraries:
-        if library.packs:  # nothing is activated
-            continue
-        main = choose(archmap, survey, [library.as_gpu_package()], suite).wanted[:1]
-        right = variant_group(archmap, main[0], library.built) if main else None
-        if right is None or right == library.active:
-            continue
-        name = library.package
-        state = f"{name}-{library.active} is active" if library.active else f"No {name} is active"
-        if right not in library.installed and right in ruled_out_groups(root):
-            remedy = "Run `sudo debgen setup`, which renews the marker."
-        elif right not in library.installed:
-            remedy = f"Run `sudo apt install {name}-{right}`."
-        elif fixed and main[0].isa not in archmap.groups[fixed].isas:
-            remedy = f"/etc/amdgpu-group says {fixed}: remove it and run `sudo {library.selector}`."
-        else:
-            undo = "".join(
-                f"update-alternatives --auto {link.name} && sudo "
-                for link in library.installed[right].links[:1]
-                if library.active
-            )
-            remedy = f"Run `sudo {undo}{library.selector}`."
-        yield f"{state}, but {main[0]} needs {name}-{right}. {remedy}"
-
-    active = [library for library in libraries if library.active in archmap.groups]
-    isas = [set(archmap.groups[library.active or ""].isas) for library in active]
-    if isas and not set.intersection(*isas):
-        variants = listed(f"{library.package}-{library.active}" for library in active)
-        yield (
-            f"The active variants are of different groups: {variants}. A program that loads "
-            f"several has no GPU that suits them all. Run `sudo {active[0].selector} --all`."
-        )

@@ -60,8 +60,8 @@ def _lack(s: Situation, match: Match) -> str | None:
     relation = "recommends" if package.optional else "needs"
     user = f", which {package.needed_by} {relation}," if package.needed_by else ""
     if match.group is None:
-        have = listed(package.variants)
-        return f"{package.name}{user} has no variant for {gpu.isa}, only for {have}."
+        have = listed(package.groups)
+        return f"{package.name}{user} has no group package for {gpu.isa}, only for {have}."
     if match.installed and match.installed_fit is Fit.NO and match.declared_fit is not Fit.NO:
         return _installed_lack(s, match, match.installed)
     if match.fit is Fit.NO:

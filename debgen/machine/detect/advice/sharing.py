@@ -7,7 +7,7 @@ from debgen.gpus import visible
 from debgen.gpus.archmap import Fit
 from debgen.gpus.gpu import Gpu
 from debgen.machine.detect.advice.situation import Situation, has_or_have, listed
-from debgen.machine.detect.choice import fit, group_name, match
+from debgen.machine.detect.choice import fit, match
 from debgen.machine.detect.package import GpuPackage
 
 
@@ -75,7 +75,7 @@ def _without_code(s: Situation, lacking: dict[Gpu, list[GpuPackage]]) -> Iterato
 def _serves_both(s: Situation, package: GpuPackage, main: Gpu, gpu: Gpu) -> bool | None:
     """Whether what the main GPU gets of the package serves this one too. None: not known."""
     own, other = (match(s.archmap, s.suite, package, each) for each in (main, gpu))
-    # The loader joins the packs of all installed groups. Otherwise a process has one variant.
+    # The loader joins the packs of all installed groups.
     joined = package.packs and (gpu in s.choice.wanted or other.installed is not None)
     if joined or other.apt_name == own.apt_name:
         how = other.fit
@@ -97,17 +97,5 @@ def two_groups(s: Situation) -> Iterator[str]:
     for package in s.packages:
         if len({each.apt_name for each in matches if each.package is package}) > 1:
             in_two.append(package)
-    if in_two and all(package.packs for package in in_two):
+    if in_two:
         yield "These GPUs are in different groups, and work together with both groups installed."
-    elif in_two or (not s.packages and len({group_name(s.archmap, gpu) for gpu in gpus}) > 1):
-        isas = ",".join(sorted({gpu.isa or "" for gpu in gpus}, key=list(s.archmap.isas).index))
-        yield (
-            "These GPUs are in different groups, and of a library that is built for each group "
-            "a process loads one variant. Install one for each, and start programs with "
-            "`debgen run --gpu N -- COMMAND`."
-        )
-        yield (
-            "For one process on all of them, use a library that is split into packs, or an "
-            f"unsplit one, which `debgen slim --isa {isas}` cuts down; or build with Spack and "
-            f"`amdgpu_target=={isas}`."
-        )

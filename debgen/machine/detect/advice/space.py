@@ -19,12 +19,12 @@ def space(s: Situation) -> Iterator[str]:
         yield f"Slimmed already: {listed(map(_with_size, slimmed))}."
     if whole:
         yield (
-            f"apt offers no variants of {listed(map(_with_size, whole))}, only the unsplit "
+            f"apt offers no group packages of {listed(map(_with_size, whole))}, only the unsplit "
             f"package with every GPU's code. {_how_to_slim(s, whole)}"
         )
     for package in s.packages:
         chosen = {match.apt_name for match in usable if match.package is package}
-        if package.variants and chosen and (sentence := _saving(package, chosen)):
+        if package.groups and chosen and (sentence := _saving(package, chosen)):
             yield sentence
 
 
