@@ -1,9 +1,10 @@
-"""Inputs that take a compiler to make, kept in the tests' cache."""
+"""Inputs that take a download or a compiler to make, kept in the tests' cache."""
 
 from pathlib import Path
 
 from tests.source.upstream import unpack_upstream
 from tests.support import toy
+from tests.support.archive import unpacked_package
 from tests.support.cache import cached
 from tests.support.chroot import Chroot
 
@@ -29,3 +30,8 @@ def rocrand_with_offload_compress() -> Path:
             )
 
     return cached("builds/rocrand-offload-compress", make) / "librocrand.so.1"
+
+
+def rocsparse() -> Path:
+    """trixie's librocsparse.so.0.1, as Debian ships it."""
+    return next(unpacked_package("trixie", "librocsparse0").rglob("librocsparse.so.0.1"))

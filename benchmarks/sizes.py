@@ -14,7 +14,7 @@ from tests.support.archive import binary_package
 from tests.support.cli import ROOT, debgen
 
 from .harness import DEBGEN, Result, run
-from .inspect import rocsparse
+from .inputs import rocsparse
 
 MIB = 1 << 20
 # The most installed MiB, for all GPUs and for gfx10.
@@ -79,7 +79,8 @@ def stack_sizes(suite: str) -> Sizes:
 def compressed_forecast(suite: str, package: str) -> float:
     """Installed MiB if it were built with --offload-compress, by debgen inspect."""
     found = json.loads(debgen("inspect", "--json", binary_package(suite, package)).stdout)
-    return float(found["forecast"]["compressed"]) / MIB
+    sizes = {choice["choice"]: choice["default"] for choice in found["choices"]}
+    return float(sizes["compress"]) / MIB
 
 
 def measure() -> list[Result]:

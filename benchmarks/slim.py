@@ -10,7 +10,7 @@ from tests.support.cache import CACHE
 from tests.support.cli import ROOT
 
 from .harness import DEBGEN, Command, Result, Usage, race, run
-from .inspect import rocsparse
+from .inputs import rocsparse
 
 
 def measure() -> list[Result]:

@@ -1,4 +1,4 @@
-"""The five things that a maintainer can do about a package's size, and which one to take."""
+"""The four things that a maintainer can do about a package's size, and which one to take."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +22,6 @@ TITLES = {
     "compress": "--offload-compress",
     "packs": "packs in one package",
     "packs-split": "packs split by group",
-    "rebuild": "rebuild",
 }
 
 
@@ -36,7 +35,7 @@ class PackagingChoice:
     @property
     def means_new(self) -> bool:
         """Whether it adds binary packages, which the archive's reviewers must accept."""
-        return self.name in ("packs-split", "rebuild")
+        return self.name == "packs-split"
 
     @property
     def one_gpu_size(self) -> int:
@@ -54,7 +53,7 @@ class Recommendation:
 def forecast(
     archmap: ArchMap, summary: Summary, suite: Suite | None = None
 ) -> list[PackagingChoice]:
-    """All five, or none if there is no GPU code or it is in packs already."""
+    """All four, or none if there is no GPU code or it is in packs already."""
     if nothing_to_do(summary):
         return []
 
@@ -66,8 +65,6 @@ def forecast(
     # What cannot be cut, and what has no group, goes to -common, which every machine installs.
     own = {g: total(lambda u: u.packed + u.data, targets) for g, targets in summary.groups.items()}
     common = packs - sum(own.values())
-    # Each variant has its own copy of the host code.
-    rebuilt = summary.size + summary.host * max(len(summary.groups) - 1, 0)
 
     is_linked = any(usage.linked for usage in summary.targets.values())
     unsplittable = None if len(summary.groups) > 1 else "the code is not for several groups"
@@ -79,9 +76,6 @@ def forecast(
         ),
         PackagingChoice(
             "packs-split", packs, {g: common + size for g, size in own.items()}, unsplittable
-        ),
-        PackagingChoice(
-            "rebuild", rebuilt, {g: summary.variant_size(g) for g in own}, unsplittable
         ),
     ]
 
@@ -107,21 +101,20 @@ def _reason(summary: Summary, chosen: PackagingChoice, more: int) -> str:
     everyone = summary.size - chosen.default_size
     if chosen.means_new:
         saving = f"a machine with one GPU saves about {amount(summary.size - chosen.one_gpu_size)}"
-        default = f"{amount(abs(everyone))} {'smaller' if everyone >= 0 else 'larger'}"
-        return f"{saving}, and the default install is {default}"
+        return f"{saving}, and the default install is {amount(everyone)} smaller"
     rest = f"; a split would save only {amount(more)} more" if more else ""
     return f"every user saves about {amount(everyone)}, with no new package{rest}"
 
 
-def split_advice(archmap: ArchMap, members: Sequence[Member], method: str) -> str | None:
+def split_advice(archmap: ArchMap, members: Sequence[Member]) -> str | None:
     """For `debgen init`, from the built package: what to do if this split does not pay.
 
-    `method` is "packs" or "rebuild". Read the members with Scan(measure=True).
+    Read the members with Scan(measure=True).
     """
     summary = summarise(archmap, members)
     choices = forecast(archmap, summary)
     best = recommend(summary, choices)
-    if best.name == {"packs": "packs-split", "rebuild": "rebuild"}[method]:
+    if best.name == "packs-split":
         return None
     if not choices and (summary.cut or summary.unopened):
         return None  # The sizes that it had before cannot be told.

@@ -1,10 +1,10 @@
-"""Where the bytes go, and which remedy is the best of those that need no packs."""
+"""Where the bytes of a set of files go, by target and by group."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from debgen.base.wording import amount, counted
+from debgen.base.wording import counted
 from debgen.formats.model import Binary, Member, Shrinkage
 from debgen.formats.target_id import BUNDLE_FORMATS, Target
 from debgen.gpus.archmap import ArchMap, Suite
@@ -41,7 +41,6 @@ class Summary(NamedTuple):
     groups: Mapping[str, tuple[Target, ...]]  # targets that are in no group are left out
     formats: Mapping[str, int]  # the number of bundles
     largest: tuple[str, int] | None  # the linked file with GPU code that spans the most
-    host: int = 0  # the rest of the files that have bundles
     cut: bool = False  # there are cut files or packs
     unopened: int = 0  # files that may hold code that was not seen
 
@@ -57,22 +56,15 @@ class Summary(NamedTuple):
     def group_size(self, group: str) -> int:
         return sum(self.targets[target].size for target in self.groups[group])
 
-    def variant_size(self, group: str) -> int:
+    def size_with_only(self, group: str) -> int:
         """What a machine that installs this group alone would hold."""
         return self.shared + sum(self.targets[target].stored for target in self.groups[group])
-
-
-class Verdict(NamedTuple):
-    action: str  # "split", "compress", "generic" or "leave"
-    reason: str
-    compressed: int | None  # the forecast size, where that remedy applies
-    generic: int | None
 
 
 def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
     usages: dict[Target, list[Usage]] = defaultdict(list)
     formats: Counter[str] = Counter()
-    host, spans = 0, []
+    spans = []
     for member in members:
         if member.named_target and member.kind == "file":
             usages[member.named_target].append(_file_usage(member))
@@ -81,7 +73,6 @@ def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
         if member.binary and member.bundles and not member.stub:
             for target, usage in _bundle_usages(member.binary):
                 usages[target].append(usage)
-            host += member.size - sum(bundle.size for bundle in member.bundles)
             if member.binary.elf and member.binary.elf.span:
                 spans.append((member.path, member.binary.elf.span))
 
@@ -98,7 +89,6 @@ def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
         groups=groups,
         formats=formats,
         largest=max(spans, key=lambda pair: pair[1], default=None),
-        host=host,
         cut=any(member.stub or member.pack for member in members),
         unopened=sum(member.unopened is not None for member in members),
     )
@@ -161,58 +151,3 @@ def compression_obstacle(archmap: ArchMap, suite: Suite | None) -> str | None:
     if unable := [each.name for each in suites if each not in able]:
         obstacles.append(f"{' and '.join(unable)} cannot read it")
     return "; ".join(obstacles)
-
-
-def _with_generics(archmap: ArchMap, summary: Summary, suite: Suite | None) -> dict[Target, Usage]:
-    """One copy of the code for each generic target. Data files are tuned per ISA, and stay."""
-    families = defaultdict(list)
-    for target in summary.targets:
-        isa = archmap.isas.get(target.processor)
-        generic = isa.generic if isa else target.processor
-        if generic in archmap.generics and (suite is None or generic in suite.compiles):
-            families[generic, dict(target.features).get("xnack")].append(target)
-    usages = dict(summary.targets)
-    for family in families.values():
-        for target in sorted(family, key=lambda target: usages[target].code)[:-1]:
-            usages[target] = Usage(data=usages[target].data, stored=usages[target].data)
-    return usages
-
-
-def _split_saving(summary: Summary, stored: Mapping[Target, int]) -> int:
-    """For the average variant."""
-    sizes = [sum(stored[target] for target in targets) for targets in summary.groups.values()]
-    return sum(sizes) - sum(sizes) // len(sizes) if sizes else 0
-
-
-def judge(archmap: ArchMap, summary: Summary, suite: Suite | None = None) -> Verdict:
-    """The least work, packs aside, that gets most of the saving. Without `suite`, any counts."""
-    if reason := nothing_to_do(summary):
-        return Verdict("leave", reason, None, None)
-    usages = summary.targets
-    as_it_is = {target: usage.stored for target, usage in usages.items()}
-    compressed = {t: usage.stored - usage.plain + usage.compressed for t, usage in usages.items()}
-    generic = {t: usage.stored for t, usage in _with_generics(archmap, summary, suite).items()}
-    if suite and suite.bundles == ("plain",):
-        compressed = as_it_is
-
-    def size_with(stored: Mapping[Target, int]) -> int | None:
-        return None if stored == as_it_is else summary.shared + sum(stored.values())
-
-    def verdict(action: str, reason: str) -> Verdict:
-        return Verdict(action, reason, size_with(compressed), size_with(generic))
-
-    saving = _split_saving(summary, as_it_is)
-    cheaper = [("generic", "building for generic targets", generic)]
-    if not compression_obstacle(archmap, suite):
-        cheaper.insert(0, ("compress", "--offload-compress", compressed))
-    for action, how, stored in cheaper:
-        size, still = size_with(stored), _split_saving(summary, stored)
-        if size is not None and still < WORTH_A_CHANGE <= max(summary.size - size, saving):
-            more = f"a split would then save only {amount(still)} more" if still else "no split"
-            return verdict(action, f"{how} saves about {amount(summary.size - size)}; {more}")
-    if len(summary.groups) < 2:
-        return verdict("leave", "the code is not for several groups, so there is nothing to split")
-    if saving >= WORTH_A_CHANGE or summary.near_link_limit:
-        also = ", and the library is near the link limit" if summary.near_link_limit else ""
-        return verdict("split", f"the average variant is {amount(saving)} smaller{also}")
-    return verdict("leave", f"a split would save only {amount(saving)}")

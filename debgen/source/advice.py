@@ -30,7 +30,7 @@ def after_init(plan: Plan, root: Path) -> Iterator[str]:
         return
     for package in plan.config.packages:
         if members := _members(plan, package, root.parent):
-            objection = split_advice(plan.archmap, members, plan.config.method)
+            objection = split_advice(plan.archmap, members)
         elif size := _installed_size(package):
             objection = split_advice_by_size(size, len(plan.groups))
             if not objection:

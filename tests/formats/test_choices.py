@@ -10,7 +10,7 @@ import pytest
 from debgen.formats.model import Binary, Bundle, ElfFacts, Entry, Member
 from debgen.formats.target_id import Target
 from debgen.packs import choices
-from debgen.packs.summary import MIB, judge, summarise
+from debgen.packs.summary import MIB, summarise
 from tests.support.cli import debgen
 
 from . import samples
@@ -38,30 +38,29 @@ def data_files(targets, mib_each):
 
 
 @pytest.mark.parametrize(
-    ("members", "suite", "without_packs", "best"),
+    ("members", "suite", "best"),
     [
-        (library(TEN, 116), None, "split", "packs"),
-        (library(TEN, 1), None, "leave", "leave"),
-        (library(TEN, 30), "mended", "compress", "compress"),
-        (library(TEN, 116), "mended", "split", "packs"),
-        (library(TEN, 30), None, "split", "packs"),
-        (library(TEN, 30), "sid", "split", "packs"),
-        (library(TEN, 30), "trixie", "split", "packs"),
-        (library(TEN, 30, "compressed-2"), "sid", "split", "packs"),
-        (library(RDNA3, 100, "compressed-2"), None, "generic", "packs"),
-        (library(RDNA3, 100), "trixie", "leave", "packs"),
-        (library(TEN, 30) + data_files(TEN, 40), None, "split", "packs-split"),
-        (data_files(TEN, 40), None, "split", "packs-split"),
-        (library(TEN, 30, kind="object"), None, "split", "rebuild"),
+        (library(TEN, 116), None, "packs"),
+        (library(TEN, 1), None, "leave"),
+        (library(TEN, 30), "mended", "compress"),
+        (library(TEN, 116), "mended", "packs"),
+        (library(TEN, 30), None, "packs"),
+        (library(TEN, 30), "sid", "packs"),
+        (library(TEN, 30), "trixie", "packs"),
+        (library(TEN, 30, "compressed-2"), "sid", "packs"),
+        (library(RDNA3, 100, "compressed-2"), None, "packs"),
+        (library(RDNA3, 100), "trixie", "packs"),
+        (library(TEN, 30) + data_files(TEN, 40), None, "packs-split"),
+        (data_files(TEN, 40), None, "packs-split"),
+        (library(TEN, 30, kind="object"), None, "leave"),
     ],
 )
-def test_verdict(members, suite, without_packs, best):
+def test_verdict(members, suite, best):
     summary = summarise(MAP, members)
-    assert judge(MAP, summary, SUITES[suite]).action == without_packs
     assert choices.recommend(summary, choices.forecast(MAP, summary, SUITES[suite])).name == best
 
 
-def test_the_five_choices():
+def test_the_four_choices():
     """1 MiB of host code, and 12 MiB of code and 3 of data for each of three ISAs."""
     three = "gfx1010 gfx1030 gfx1100"
     found = choices.forecast(MAP, summarise(MAP, library(three, 12) + data_files(three, 3)))
@@ -70,16 +69,13 @@ def test_the_five_choices():
         ("compress", 19, 19, False),
         ("packs", 13, 13, False),
         ("packs-split", 13, 7, True),
-        ("rebuild", 47, 23.5, True),
     ]
 
 
 def test_the_advice_that_init_repeats():
-    assert "recommends packs in one package" in choices.split_advice(
-        MAP, library(TEN, 116), "packs"
-    )
-    assert "recommends leaving it alone" in choices.split_advice(MAP, library(TEN, 1), "rebuild")
-    assert choices.split_advice(MAP, data_files(TEN, 40), "packs") is None
+    assert "recommends packs in one package" in choices.split_advice(MAP, library(TEN, 116))
+    assert "recommends leaving it alone" in choices.split_advice(MAP, library(TEN, 1))
+    assert choices.split_advice(MAP, data_files(TEN, 40)) is None
     assert "saves at most 8.0 MiB" in choices.split_advice_by_size(10 * MIB, 5)
     assert choices.split_advice_by_size(200 * MIB, 5) is None
 

@@ -32,7 +32,8 @@ def test_library(library):
         "gfx10": 80000,
         "gfx11": 40000,
     }
-    assert (found["bundles"], found["verdict"], found["errors"]) == (2, "leave", [])
+    assert (found["bundles"], found["errors"]) == (2, [])
+    assert found["recommendation"]["choice"] == "leave"
     assert abs(found["headroom"] - (2**31 - library.stat().st_size)) < 200_000
 
     text = debgen("inspect", library, env={"PYTHONIOENCODING": "ascii"}).stdout
@@ -74,6 +75,11 @@ def test_a_deb_a_wheel_and_a_directory_of_the_same_files_agree(tmp_path, library
 def test_does_this_gpu_find_code(tmp_path, bundles, options, status, text):
     (tmp_path / "k.co").write_bytes(b"".join(map(bundle, bundles)))
     assert text in debgen("inspect", tmp_path / "k.co", *options, status=status).stdout
+
+
+def test_the_answer_for_a_gpu_is_all_that_is_shown(library):
+    (line,) = debgen("inspect", library, "--gpu=gfx1030").stdout.splitlines()
+    assert line.startswith("gfx1030: yes")
 
 
 def test_an_older_runtime_cannot_read_compressed_bundles(tmp_path):

@@ -49,10 +49,11 @@ def test_a_library_on_disk_finds_its_packs_through_a_link(tmp_path, packages):
         found = inspect(path, "--gpu=gfx1030,gfx1100", status=1)
         assert [gpu["loads"] for gpu in found["gpus"]] == [True, False]
         assert found["targets"] == {"gfx1010": 40000, "gfx1030": 40000}
-        assert (found["verdict"], found["choices"], found["errors"]) == ("leave", [], [])
+        assert (found["choices"], found["errors"]) == ([], [])
     text = debgen("inspect", root / LIBRARY, "--gpu=gfx1100", status=1).stdout
-    assert "is cut: its GPU code is in 7 packs, with 2 found\n" in text
     assert "its pack for gfx1100 is not here; libfoo0-gfx11 has it" in text
+    text = debgen("inspect", root / LIBRARY).stdout
+    assert "is cut: its GPU code is in 7 packs, with 2 found\n" in text
     assert "Verdict: leave alone: its GPU code is in packs already" in text
 
 
@@ -63,7 +64,7 @@ def test_parts_say_what_they_are(tmp_path, packages):
     assert "  not here: gfx1010, gfx1030, from libfoo0-gfx10\n" in common
     assert inspect(tmp_path / "libfoo0-common.deb", "--gpu=gfx1030", status=1)["gpus"][0]["missing"]
 
-    group = debgen("inspect", as_deb(tmp_path / "libfoo0-gfx10"), "--gpu=gfx1030").stdout
+    group = debgen("inspect", as_deb(tmp_path / "libfoo0-gfx10")).stdout
     assert "2 packs, 2 ISAs\n" in group and "of a cut file that is not here" in group
     lone = inspect(tmp_path / "libfoo0-gfx10" / PACKS / "gfx1030.pack", "--gpu=gfx1010", status=1)
     assert (lone["targets"], lone["files"][0]["kind"]) == ({"gfx1030": 40000}, "pack")
@@ -75,13 +76,14 @@ def test_the_packages_of_one_library_are_judged_together(tmp_path, packages):
     found = inspect(*debs, "--gpu=gfx1030,gfx1100")
     assert found["targets"] == dict.fromkeys(["gfx1010", "gfx1030", "gfx1100"], 40000)
     assert all(each["gpus"] == found["gpus"] for each in found["inputs"])
-    text = debgen("inspect", *debs, "--gpu=gfx906", status=1).stdout
-    assert "Those 3 together: " in text and "libfoo0-gfx9-gcn has it" in text
+    assert "Those 3 together: " in debgen("inspect", *debs).stdout
+    assert "libfoo0-gfx9-gcn has it" in debgen("inspect", *debs, "--gpu=gfx906", status=1).stdout
 
     metapackage = tmp_path / "libfoo0.deb"
     metapackage.write_bytes(deb({"usr/share/doc/libfoo0/copyright": b"CC0"}))
     text = debgen("inspect", metapackage, *debs, "--gpu=gfx1030").stdout
-    assert "Those 4 together: " in text and "gfx1030: no" not in text
+    assert "gfx1030: yes" in text and "gfx1030: no" not in text
+    assert "Those 4 together: " in debgen("inspect", metapackage, *debs).stdout
 
 
 def flip(path, offset):
@@ -116,7 +118,6 @@ def test_a_pack_of_another_build_is_foreign(tmp_path, packages, linker):
     root = install(packages, tmp_path / "root", "gfx10")
     shutil.copytree(other / "libfoo0-gfx11", root, dirs_exist_ok=True)
     result = debgen("inspect", root, "--gpu=gfx1030", status=2)
-    assert (
-        "gfx1030: yes" in result.stdout and "foreign: gfx1100, from libfoo0-gfx11" in result.stdout
-    )
+    assert "gfx1030: yes" in result.stdout
+    assert "foreign: gfx1100, from libfoo0-gfx11" in debgen("inspect", root, status=2).stdout
     assert "another build or another file; install libfoo0-gfx11 again" in result.stderr

@@ -21,6 +21,7 @@ def test_the_figures_of_rocsparse():
     library = real_library(unpacked_package("trixie", "librocsparse0"))
     found = json.loads(debgen("inspect", "--json", library).stdout)
     assert (found["bundles"], len(found["targets"])) == (122, 10)
-    assert (found["targets"]["gfx1030"], found["verdict"]) == (122_175_424, "split")
+    assert found["targets"]["gfx1030"] == 122_175_424
+    assert found["recommendation"]["choice"] == "packs"
     with Chroot("trixie", "build", shared=library.parent) as machine:
         hipcc.assert_agrees_with_roc_obj_ls(machine, library.name)

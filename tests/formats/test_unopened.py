@@ -37,12 +37,13 @@ def test_containers_say_what_they_hide(tmp_path, name, data, kind):
     (tmp_path / "a.deb").write_bytes(samples.deb({name: data}))
     (tmp_path / "tree").mkdir()
     (tmp_path / "tree" / name).write_bytes(data)
-    text = debgen("inspect", tmp_path / "a.conda", "--gpu=gfx1030", status=1).stdout
+    text = debgen("inspect", tmp_path / "a.conda").stdout
     assert f"no AMD GPU code seen, 1 {kind} not opened\n" in text and f"  {name}: {kind}," in text
-    assert "the rest cannot be judged" in text
+    text = debgen("inspect", tmp_path / "a.conda", "--gpu=gfx1030", status=1).stdout
+    assert "the rest cannot be judged" in text and f"  {name}: {kind}," in text
     found = json.loads(debgen("inspect", "--json", tmp_path / "a.deb", tmp_path / "tree").stdout)
     assert [each["unopened"] for each in found["inputs"]] == [[{"path": name, "kind": kind}]] * 2
-    assert found["reason"] == "no AMD GPU code was seen, with 2 files not opened"
+    assert found["recommendation"]["reason"] == "no AMD GPU code was seen, with 2 files not opened"
 
 
 def test_a_lone_archive_is_to_be_unpacked(tmp_path):

@@ -36,12 +36,18 @@ def lines(
             _choice_table(found, block),
             list(_conclusion(archmap, found, suite)),
         ]
-    paragraphs += [list(_answer(answer)) for answer in found.answers]
-    if any(answer.gaps for answer in found.answers):
-        paragraphs.append([_symptom(found)])
     for paragraph in filter(None, paragraphs):
         yield ""
         yield from map(printable, paragraph)
+
+
+def answer_lines(found: Inspection) -> Iterator[str]:
+    """All that is shown when the question is whether some GPUs find code."""
+    for answer in found.answers:
+        yield from map(printable, _answer(answer))
+    if any(answer.gaps for answer in found.answers):
+        yield _symptom(found)
+    yield from map(printable, _unopened(found))
 
 
 def headline(path: str, found: Inspection) -> str:
@@ -151,14 +157,13 @@ def _group_table(found: Inspection) -> list[str]:
     summary = found.summary
     if len(summary.groups) < 2:
         return []
-    columns = {f"By {c.name.removesuffix('-split')}": c.group_sizes for c in found.choices}
-    columns = {title: sizes for title, sizes in columns.items() if sizes}
-    columns = columns or {"Installed": {g: summary.variant_size(g) for g in summary.groups}}
-    rows = [["One group alone", "GPU code", *columns]]
+    installed = {group: summary.size_with_only(group) for group in summary.groups}
+    for choice in found.choices:
+        installed = dict(choice.group_sizes) or installed
+    rows = [["One group alone", "GPU code", "With packs" if found.choices else "Installed"]]
     for group in summary.groups:
-        sizes = [summary.group_size(group), *(column[group] for column in columns.values())]
-        rows.append([group, *map(amount, sizes)])
-    return table(rows, "<" + ">" * (len(columns) + 1))
+        rows.append([group, amount(summary.group_size(group)), amount(installed[group])])
+    return table(rows, "<>>")
 
 
 def _choice_table(found: Inspection, block: str) -> list[str]:
@@ -187,10 +192,6 @@ def _conclusion(archmap: ArchMap, found: Inspection, suite: Suite | None) -> Ite
     debug = sum(usage.debug for usage in summary.targets.values())
     yield f"Device debug info: {amount(debug) if debug else 'none'}"
     suites = [suite] if suite else list(archmap.suites.values())
-    if found.verdict.generic is not None:
-        able = ", ".join(each.name for each in suites if each.compiles & archmap.generics.keys())
-        where = f" ({able})" if able else ""
-        yield f"With generic targets{where}: ~{amount(found.verdict.generic)}"
     if any(name.startswith("compressed") for name in summary.formats):
         for each in (each for each in suites if each.compressed_bundles_abort):
             yield f"Warning: on {each.name}, {COMPRESSED_BUNDLES_SYMPTOM}"
@@ -202,7 +203,7 @@ def _answer(answer: Answer) -> Iterator[str]:
     if answer.fit:
         how = ", as a fallback" if answer.fit == Fit.FALLBACK else ""
         uses = ", ".join(map(str, answer.uses))
-        yield f"{answer.gpu}: yes, every bundle has code that it loads ({uses}{how})"
+        yield f"{answer.gpu}: yes, it has all the code that it needs ({uses}{how})"
     else:
         yield f"{answer.gpu}: no"
     yield from (f"  {gap.path}: {gap.cause}" for gap in answer.gaps)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from debgen.base.wording import printable
 from debgen.check.inspect import display
 from debgen.check.inspect.report import Inspection, as_json, report
 from debgen.formats.join import join
@@ -59,12 +60,21 @@ class InspectedPaths:
 
     def as_text(self, block: str) -> str:
         """`block` is the character that bars are made of."""
+        if self._gpus:
+            return self._answers_as_text()
         texts = [
             "\n".join(display.lines(self._archmap, title, found, self._suite, block))
             for title, found in self._wholes.items()
         ]
         if self._parts:
             texts.insert(-1, "\n".join(display.headline(p, self._each[p]) for p in self._parts))
+        return "\n\n".join(texts)
+
+    def _answers_as_text(self) -> str:
+        texts = []
+        for title, found in self._wholes.items():
+            heading = [printable(f"{title}:")] if len(self._wholes) > 1 else []
+            texts.append("\n".join([*heading, *display.answer_lines(found)]))
         return "\n\n".join(texts)
 
 

@@ -12,13 +12,12 @@ from debgen.gpus.needs import coverage
 from debgen.gpus.needs.coverage import Answer
 from debgen.gpus.needs.requirements import pack_fault, units
 from debgen.packs.choices import PackagingChoice, Recommendation, forecast, recommend
-from debgen.packs.summary import LINK_LIMIT, Summary, Verdict, judge, summarise
+from debgen.packs.summary import LINK_LIMIT, Summary, summarise
 
 
 class Inspection(NamedTuple):
     members: Sequence[Member]
     summary: Summary
-    verdict: Verdict
     answers: tuple[Answer, ...]
     choices: Sequence[PackagingChoice]
     recommendation: Recommendation
@@ -40,10 +39,7 @@ def report(
         doubt = ("what was opened has no AMD GPU code, and the rest cannot be judged",)
         answers = [answer._replace(advice=doubt) for answer in answers]
     choices = forecast(archmap, summary, suite)
-    verdict = judge(archmap, summary, suite)
-    return Inspection(
-        members, summary, verdict, tuple(answers), choices, recommend(summary, choices)
-    )
+    return Inspection(members, summary, tuple(answers), choices, recommend(summary, choices))
 
 
 def damage(members: Sequence[Member]) -> list[Damage]:
@@ -59,7 +55,7 @@ def damage(members: Sequence[Member]) -> list[Damage]:
 
 
 def as_json(archmap: ArchMap, found: Inspection) -> dict[str, Any]:
-    summary, verdict = found.summary, found.verdict
+    summary = found.summary
     return {
         "size": summary.size,
         "shared": summary.shared,
@@ -70,13 +66,6 @@ def as_json(archmap: ArchMap, found: Inspection) -> dict[str, Any]:
         "debug": {str(target): u.debug for target, u in summary.targets.items() if u.debug},
         "groups": {group: summary.group_size(group) for group in summary.groups},
         "headroom": LINK_LIMIT - summary.largest[1] if summary.largest else None,
-        "forecast": {
-            "variants": {group: summary.variant_size(group) for group in summary.groups},
-            "compressed": verdict.compressed,
-            "generic": verdict.generic,
-        },
-        "verdict": verdict.action,
-        "reason": verdict.reason,
         "choices": [_choice_json(choice) for choice in found.choices],
         "recommendation": {
             "choice": found.recommendation.name,

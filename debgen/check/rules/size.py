@@ -33,7 +33,7 @@ def _gpu_bytes(archmap: ArchMap, package: Package) -> int:
     "`debgen init --method packs --no-groups`.",
 )  # fmt: skip
 def split_saves_little(build: Build) -> Hits:
-    """The average variant is less than 100 MiB smaller than the unsplit library would be. NEW
+    """The average group is less than 100 MiB smaller than the unsplit library would be. NEW
     rejects splits that add packages for little gain."""
     for split in (split for split in build.splits if split.first.is_for_the_archive):
         if split.lacks_variants:
@@ -42,7 +42,7 @@ def split_saves_little(build: Build) -> Hits:
         sizes = [_gpu_bytes(build.archmap, variant.package) for variant in split.variants]
         saving = sum(sizes) - sum(sizes) // len(sizes) if sizes else 0
         if saving < summary.WORTH_A_CHANGE:
-            yield Hit(split.first.place(), f"the average variant saves {amount(saving)}")
+            yield Hit(split.first.place(), f"the average group saves {amount(saving)}")
 
 
 @rule(
