@@ -52,6 +52,8 @@ generics:
 # mach            e_flags & 0xff in a code object
 # features        what a target ID may switch on or off, as in gfx90a:xnack-
 # override        the ISA whose code is known to work here with HSA_OVERRIDE_GFX_VERSION
+# near            the ISA whose code a packed library may run here with no override, and why that is
+#                 sound, going by the feature sets in LLVM's AMDGPU.td
 # products        the best-known names, used in package descriptions
 # gc              versions of the graphics block in ip_discovery; these are not the ISA's digits
 # pci             device IDs under vendor 1002
@@ -208,6 +210,7 @@ isas:
     features: [xnack]
     generic: gfx9-generic
     override: gfx900
+    near: {isa: gfx900, because: "LLVM gives both the same features"}
     codenames: [Raven, Picasso, Raven 2]
     products: [Radeon Vega 3, Radeon Vega 11]
     gc: [9.1.0, 9.2.2]
@@ -255,6 +258,7 @@ isas:
     features: [xnack]
     generic: gfx9-generic
     override: gfx900
+    near: {isa: gfx900, because: "LLVM gives both the same features"}
   gfx90a:
     family: CDNA 2
     kind: discrete
@@ -273,6 +277,7 @@ isas:
     features: [xnack]
     generic: gfx9-generic
     override: gfx900
+    near: {isa: gfx900, because: "LLVM gives both the same features"}
     codenames: [Renoir, Lucienne, Cezanne, Barcelo]
     products: [Ryzen 4000G graphics, Ryzen 5000G graphics]
     gc: [9.3.0]
@@ -342,6 +347,7 @@ isas:
     features: [xnack]
     generic: gfx10-1-generic
     override: gfx1010
+    near: {isa: gfx1010, because: "LLVM gives it gfx1010's features and errata, plus dot products"}
     codenames: [Navi 12]
     products: [Radeon Pro V520, Radeon Pro 5600M]
     gc: [10.1.2]
@@ -354,6 +360,7 @@ isas:
     features: [xnack]
     generic: gfx10-1-generic
     override: gfx1010
+    near: {isa: gfx1010, because: "LLVM gives it gfx1010's features and errata, plus dot products"}
     codenames: [Navi 14]
     products: [Radeon RX 5500, Radeon RX 5500 XT]
     gc: [10.1.1]
@@ -367,6 +374,7 @@ isas:
     features: [xnack]
     generic: gfx10-1-generic
     override: gfx1010
+    near: {isa: gfx1010, because: "LLVM gives it gfx1010's features and errata, plus encodings"}
     codenames: [Cyan Skillfish]
     products: [BC-250]
     gc: [10.1.3, 10.1.4]
@@ -389,6 +397,7 @@ isas:
     mach: 0x37
     generic: gfx10-3-generic
     override: gfx1030
+    near: {isa: gfx1030, because: "LLVM defines gfx1030 to gfx1036 by one feature set"}
     codenames: [Navi 22]
     products: [Radeon RX 6700 XT, Radeon RX 6750 XT]
     gc: [10.3.2]
@@ -401,6 +410,7 @@ isas:
     mach: 0x38
     generic: gfx10-3-generic
     override: gfx1030
+    near: {isa: gfx1030, because: "LLVM defines gfx1030 to gfx1036 by one feature set"}
     codenames: [Navi 23]
     products: [Radeon RX 6600, Radeon RX 6650 XT, Radeon Pro W6600]
     gc: [10.3.4]
@@ -414,6 +424,7 @@ isas:
     mach: 0x39
     generic: gfx10-3-generic
     override: gfx1030
+    near: {isa: gfx1030, because: "LLVM defines gfx1030 to gfx1036 by one feature set"}
     codenames: [Van Gogh]
     products: [Steam Deck]
     gc: [10.3.1]
@@ -427,6 +438,7 @@ isas:
     mach: 0x3e
     generic: gfx10-3-generic
     override: gfx1030
+    near: {isa: gfx1030, because: "LLVM defines gfx1030 to gfx1036 by one feature set"}
     codenames: [Navi 24]
     products: [Radeon RX 6400, Radeon RX 6500 XT]
     gc: [10.3.5]
@@ -440,6 +452,7 @@ isas:
     mach: 0x3d
     generic: gfx10-3-generic
     override: gfx1030
+    near: {isa: gfx1030, because: "LLVM defines gfx1030 to gfx1036 by one feature set"}
     codenames: [Rembrandt]
     products: [Radeon 660M, Radeon 680M]
     gc: [10.3.3]
@@ -453,6 +466,7 @@ isas:
     mach: 0x45
     generic: gfx10-3-generic
     override: gfx1030
+    near: {isa: gfx1030, because: "LLVM defines gfx1030 to gfx1036 by one feature set"}
     codenames: [Raphael, Granite Ridge, Mendocino]
     products: [Radeon 610M]
     gc: [10.3.6, 10.3.7]

@@ -139,6 +139,40 @@ def test_facts_that_other_sources_get_wrong(archmap):
     assert not archmap.isas["gfx1250"].integrated
 
 
+@pytest.mark.parametrize(
+    ("code", "gpu", "suite", "fit"),
+    [
+        ("gfx1030", "gfx1031", "sid", Fit.NEAR),
+        ("gfx1030", "gfx1031", "trixie", Fit.FALLBACK),
+        ("gfx1031", "gfx1030", "sid", Fit.NO),
+        ("gfx900:xnack-", "gfx90c:xnack-", "sid", Fit.NEAR),
+        ("gfx900:xnack-", "gfx90c:xnack+", "sid", Fit.NO),
+        ("gfx900", "gfx906", "sid", Fit.NO),
+        ("gfx1100", "gfx1103", "sid", Fit.NO),
+    ],
+)
+def test_a_near_gpu(archmap, code, gpu, suite, fit):
+    code, gpu = Target.parse(code), Target.parse(gpu)
+    assert archmap.fit(code, gpu, archmap.suite(suite), near=True) is fit
+
+
+def test_no_pair_goes_further_than_trixies_runtime(archmap):
+    pairs = [(isa.near, isa.name) for isa in archmap.isas.values() if isa.near]
+    assert len(pairs) == 12
+    for neighbour, name in pairs:
+        assert name in archmap.suite("trixie").fallbacks[neighbour]
+
+
+def test_a_listed_library_says_how_it_was_checked(tmp_path):
+    path = tmp_path / "map.yaml"
+    path.write_text(SMALL + "libraries:\n  libfoo.so.0: {on-demand: It exports no kernel.}\n")
+    assert module.load(path).library("libfoo.so.0") == module.Library(on_demand=True)
+    assert module.load(path).library("libfoo.so.1") == module.Library()
+    path.write_text(SMALL + "libraries:\n  libfoo.so.0: {on-demand: false}\n")
+    with pytest.raises(UserError, match="how it was checked"):
+        module.load(path)
+
+
 def test_an_override_counts_only_when_asked_and_known(archmap):
     codes = [Target("gfx1030"), Target("gfx1100")]
     assert archmap.best_fit(codes, Target("gfx1031")) is Fit.NO

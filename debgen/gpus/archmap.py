@@ -44,6 +44,7 @@ class Isa:
     environment: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     cpus: tuple[str, ...] = ()
+    near: str | None = None  # the neighbour, whose code the loader may give to this ISA
 
     @property
     def version(self) -> tuple[int, int, int]:
@@ -106,6 +107,15 @@ class Suite:
         return generic in self.loads and member not in self.generic_gaps.get(generic, ())
 
 
+@dataclass(frozen=True)
+class Library:
+    """What a library has been checked to allow the loader, once it is packed."""
+
+    on_demand: bool = False  # no address of a kernel or device variable leaves it
+    private_kernels: bool = False  # nor does another file use those that it exports
+    near_gpus: bool = False  # it works when it is told a neighbour's name for the GPU
+
+
 def release_of(distribution: str) -> str:
     """The release that an upload is built in: trixie for trixie-backports."""
     first = (distribution.lower().split() or [""])[0]
@@ -121,9 +131,10 @@ class Fit(IntEnum):
 
     NO = 0
     OVERRIDE = 1
-    FALLBACK = 2
-    GENERIC = 3
-    EXACT = 4
+    NEAR = 2  # the loader offers a neighbour's code under the GPU's own name
+    FALLBACK = 3
+    GENERIC = 4
+    EXACT = 5
 
 
 @dataclass(frozen=True)
@@ -135,6 +146,7 @@ class ArchMap:
     pci: Mapping[str, Isa]
     too_old_pci: frozenset[str] = frozenset()
     too_old_codenames: tuple[str, ...] = ()
+    libraries: Mapping[str, Library] = field(default_factory=dict)  # by SONAME
 
     @property
     def default_groups(self) -> tuple[Group, ...]:
@@ -209,13 +221,24 @@ class ArchMap:
         generic = self.generics.get(processor)
         return generic.members if generic else (processor,)
 
+    def library(self, soname: str | None) -> Library:
+        """A library that the map does not list allows nothing."""
+        return self.libraries.get(soname or "", Library())
+
     def fit(
-        self, code: Target, gpu: Target, suite: Suite | None = None, *, override: bool = False
+        self,
+        code: Target,
+        gpu: Target,
+        suite: Suite | None = None,
+        *,
+        override: bool = False,
+        near: bool = False,
     ) -> Fit:
         """Whether `code` runs on `gpu`, under the suite's runtime or else under upstream's rules.
 
         A feature that `gpu` leaves open matches both settings. With `override`, code that needs
-        HSA_OVERRIDE_GFX_VERSION counts where that is known to work.
+        HSA_OVERRIDE_GFX_VERSION counts where that is known to work. With `near`, the code is that
+        of a packed file which serves near GPUs, or would be.
         """
         settings = dict(gpu.features)
         if any(settings.get(feature, on) != on for feature, on in code.features):
@@ -228,6 +251,8 @@ class ArchMap:
         if suite and gpu.processor in suite.fallbacks.get(code.processor, ()):
             return Fit.FALLBACK
         isa = self.isas.get(gpu.processor)
+        if near and isa and isa.near == code.processor:
+            return Fit.NEAR
         return Fit.OVERRIDE if override and isa and isa.override == code.processor else Fit.NO
 
     def best_fit(
@@ -237,8 +262,10 @@ class ArchMap:
         suite: Suite | None = None,
         *,
         override: bool = False,
+        near: bool = False,
     ) -> Fit:
-        return max((self.fit(c, gpu, suite, override=override) for c in codes), default=Fit.NO)
+        fits = [self.fit(code, gpu, suite, override=override, near=near) for code in codes]
+        return max(fits, default=Fit.NO)
 
 
 def load(path: str | os.PathLike[str] | None = None) -> ArchMap:
@@ -254,7 +281,7 @@ def _shipped() -> ArchMap:
 def _read(path: str | os.PathLike[str]) -> ArchMap:
     root = yamlfile.load(path)
     root.check_format(FORMAT)
-    top = root.fields(("format", "groups", "isas"), ("generics", "suites", "too-old"))
+    top = root.fields(("format", "groups", "isas"), ("generics", "suites", "too-old", "libraries"))
     generic_nodes = _named(top.get("generics"), GENERIC_NAME, "gfx10-3-generic")
     isa_nodes = _named(top["isas"], ISA_NAME, "gfx1030")
     isas = {name: _isa(name, node, isa_nodes, generic_nodes) for name, node in isa_nodes.items()}
@@ -279,7 +306,13 @@ def _read(path: str | os.PathLike[str]) -> ArchMap:
             f"PCI ID {both[0]} is in both {pci[both[0]].name} and too-old", "keep one"
         )
     groups = _groups(top["groups"], isas, generics)
-    return ArchMap(isas, generics, groups, suites, pci, old_pci, _names(old, "codenames"))
+    libraries = {
+        soname: _library(node)
+        for soname, node in _named(top.get("libraries"), r"[\w.+-]+", "libfoo.so.0").items()
+    }
+    return ArchMap(
+        isas, generics, groups, suites, pci, old_pci, _names(old, "codenames"), libraries
+    )
 
 
 def _named(node: Node | None, pattern: str, example: str) -> dict[str, Node]:
@@ -321,7 +354,7 @@ def _isa(name: str, node: Node, isas: Mapping[str, Node], generics: Mapping[str,
         ("kind",),
         ("family", "mach", "features", "generic", "codenames", "products", "gc", "pci",
          "integrated-pci", "override", "aliases", "models", "integrated-models", "misreported",
-         "revision-of", "environment", "cautions", "cpus"),
+         "revision-of", "environment", "cautions", "cpus", "near"),
     )  # fmt: skip
     generic, override = fields.get("generic"), fields.get("override")
     integrated_ids = _pci_ids(fields, "integrated-pci")
@@ -353,7 +386,30 @@ def _isa(name: str, node: Node, isas: Mapping[str, Node], generics: Mapping[str,
         ),
         cautions=_names(fields, "cautions"),
         cpus=_names(fields, "cpus"),
+        near=_neighbour(fields, isas),
     )
+
+
+def _neighbour(fields: Mapping[str, Node], isas: Mapping[str, Node]) -> str | None:
+    if "near" not in fields:
+        return None
+    if "mach" not in fields:
+        raise fields["near"].error('"near" needs the ISA\'s own "mach"', "add that")
+    near = fields["near"].fields(("isa", "because"), ())
+    _words(near["because"])
+    return near["isa"].choice(isas, "ISA")
+
+
+def _library(node: Node) -> Library:
+    """Each key that is there allows something. Its text says how that was checked."""
+    fields = node.fields((), ("on-demand", "private-kernels", "near-gpus"))
+    for check in fields.values():
+        if " " not in _words(check):
+            raise check.error(
+                "this must be a sentence that says how it was checked",
+                "write one, or remove the key to switch it off",
+            )
+    return Library("on-demand" in fields, "private-kernels" in fields, "near-gpus" in fields)
 
 
 def _generic(name: str, node: Node, isas: Mapping[str, Isa]) -> Generic:
