@@ -2,6 +2,7 @@
 
 errors      the one exception for bad input
 atomic      results that appear whole or not at all, and locks
+programs    running other programs
 names       the names that a split gives to packages and paths
 deb822      control data as dpkg and apt write it
 relations   package relations as values

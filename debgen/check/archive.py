@@ -3,8 +3,6 @@
 import codecs
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,8 +14,8 @@ from debgen.check.rule import Place, Skip
 from debgen.formats import streams
 from debgen.formats.region import CHUNK, open_region
 from debgen.gpus.archmap import release_of
+from debgen.machine import apt
 
-_APT_HELPER = "/usr/lib/apt/apt-helper"
 _NAME = re.compile(rb"\n[Pp](?:ackage|ACKAGE):[ \t]*(\S+)")
 _MARKS = (b"-gpu-architecture:", b"libamdhip64-")
 _NO_SUITE = "the suite is not known"
@@ -40,10 +38,10 @@ class ArchiveIndex:
         return self
 
 
-def _is_for(distribution: str, codename: str, alias: str) -> bool:
+def _is_for(distribution: str, entry: apt.PackageList) -> bool:
     """Whether a list of apt's is part of the archive that an upload goes to."""
     wanted = _DEVELOPMENT if distribution in _DEVELOPMENT else {distribution} - {""}
-    return release_of(codename) in wanted or release_of(alias) in wanted
+    return release_of(entry.codename) in wanted or release_of(entry.suite) in wanted
 
 
 class Archives:
@@ -52,24 +50,25 @@ class Archives:
     def __init__(self, files: Sequence[str]) -> None:
         self._files = tuple(files)
         self._read: dict[tuple[str, ...], tuple[frozenset[str], list[Package]]] = {}
-        self._lists: list[tuple[str, str, str, str]] | None = None
+        self._lists: list[apt.PackageList] | None = None
         self.wanted: set[str] = set()
 
     def __call__(self, distribution: str) -> ArchiveIndex:
         if self._files:
             return ArchiveIndex(", ".join(self._files), *self._index(self._files))
         if self._lists is None:
-            self._lists = _apt_lists()
-        lists = [entry for entry in self._lists if entry[1].startswith("Debian")] or self._lists
+            self._lists = apt.Apt().lists()
+        lists = [entry for entry in self._lists if entry.origin.startswith("Debian")] or self._lists
         if not lists:
             raise Skip("apt has no package lists; run apt-get update, or pass --archive")
-        fitting = [entry for entry in lists if _is_for(distribution, *entry[2:])]
-        suites = {release_of(entry[2]) or "local repositories" for entry in fitting or lists}
+        fitting = [entry for entry in lists if _is_for(distribution, entry)]
+        suites = {release_of(entry.codename) or "local repositories" for entry in fitting or lists}
         label = f"apt's lists for {', '.join(sorted(suites))}"
         caveat = f"apt has no list for {distribution}" if distribution else _NO_SUITE
         caveat = "" if fitting else caveat
+        paths = tuple(entry.path for entry in fitting or lists)
         try:
-            return ArchiveIndex(label, *self._index(tuple(e[0] for e in fitting or lists)), caveat)
+            return ArchiveIndex(label, *self._index(paths), caveat)
         except UserError as error:
             raise Skip(f"{error.path}: {error.cause}; run apt-get update") from None
 
@@ -82,37 +81,15 @@ class Archives:
         return self._read[files]
 
 
-def _apt_lists() -> list[tuple[str, str, str, str]]:
-    """The file, origin, codename and suite of each Packages list that apt has fetched."""
-    if not shutil.which("apt-get"):
-        return []
-    layout = "$(FILENAME)\t$(ORIGIN)\t$(CODENAME)\t$(SUITE)"
-    output = subprocess.run(
-        ["apt-get", "indextargets", "--format", layout, "Created-By: Packages"],
-        stdin=subprocess.DEVNULL, capture_output=True, check=False,
-    ).stdout  # fmt: skip
-    # apt leaves a field that the Release file lacks as it is.
-    rows = (re.sub(r"\$\(\w+\)", "", line).split("\t") for line in os.fsdecode(output).splitlines())
-    return [(r[0], r[1], r[2], r[3]) for r in rows if len(r) == 4 and os.path.isfile(r[0])]
-
-
 def _chunks(path: str) -> Iterator[bytes]:
     suffix = os.path.splitext(path)[1].lower()
     with open_region(path) as region:
-        if suffix != ".lz4":
-            suffix = suffix if suffix in (".gz", ".xz", ".zst", ".bz2", ".lzma") else ""
-            with streams.unpacked(region, suffix) as stream:
-                yield from iter(lambda: stream.read(CHUNK), b"")
+        if suffix == ".lz4":
+            yield from apt.read_list(path)
             return
-        if not os.path.exists(_APT_HELPER):
-            raise UserError("reading lz4 needs apt", remedy="unpack it first")
-        command = [_APT_HELPER, "cat-file", os.path.abspath(path)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as helper:
-            output = helper.stdout
-            assert output
-            yield from iter(lambda: output.read(CHUNK), b"")
-        if helper.returncode:
-            raise UserError("this list does not unpack", remedy="download it again")
+        suffix = suffix if suffix in (".gz", ".xz", ".zst", ".bz2", ".lzma") else ""
+        with streams.unpacked(region, suffix) as stream:
+            yield from iter(lambda: stream.read(CHUNK), b"")
 
 
 def _blocks(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:

@@ -1,17 +1,16 @@
 """Whether a new split pays, by inspect's measure, from what is at hand of the unsplit package."""
 
 import re
-import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from debgen.base import deb822, names
+from debgen.base import names
 from debgen.base.errors import UserError
 from debgen.formats import scan
 from debgen.formats.model import Member, Scan
 from debgen.machine import dpkg
+from debgen.machine.apt import Apt
 from debgen.packs.choices import split_advice, split_advice_by_size
 from debgen.source import control
 from debgen.source.plan import Plan
@@ -58,11 +57,8 @@ def _members(plan: Plan, package: str, beside: Path) -> list[Member]:
 
 def _installed_size(package: str) -> int:
     """In bytes, as apt's lists have it; 0 if they do not, or if it is split there already."""
-    if not shutil.which("apt-cache"):
+    stanza = Apt().candidate(package)
+    if stanza is None or names.meta(package) in stanza.related_names("Provides"):
         return 0
-    command = ["apt-cache", "-o", "APT::Cmd::Pattern-Only=true", "show", package]
-    answer = subprocess.run(command, capture_output=True, check=False).stdout
-    stanza = deb822.first_stanza(answer.decode(errors="replace"))
     size = stanza.get("Installed-Size", "")
-    is_unsplit = names.meta(package) not in stanza.related_names("Provides")
-    return int(size) << 10 if stanza.package == package and size.isdecimal() and is_unsplit else 0
+    return int(size) << 10 if size.isdecimal() else 0

@@ -3,10 +3,11 @@
     settings    what to keep, from the options, the hardware and the last run
     unsplit     slim an installed package in place, and tell what it has lost
     split       the marker, which makes apt fetch only the needed groups of split packages
-    apt         run apt, which alone brings code back
+    fetching    bring code back, through apt
     plan        what would happen, and its wording
     actions     set up, undo, and catch up after apt
-    hook        apt's hook, which is quick when nothing has changed
+    hook        install apt's hook, and tell quickly whether anything has changed
+    after_apt   what the hook runs
 
 `debgen.machine.setuprecord` is the account of it all.
 """

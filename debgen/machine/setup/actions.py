@@ -19,7 +19,7 @@ from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Survey
 from debgen.machine import dpkg, setuprecord
 from debgen.machine.dpkg import InstalledPackage
-from debgen.machine.setup import apt, hook, plan, split, unsplit
+from debgen.machine.setup import fetching, hook, plan, split, unsplit
 from debgen.machine.setup.settings import newcomers, request_for, with_newcomers
 from debgen.machine.setuprecord import SetupRecord, SetupSettings, SlimmedPackage
 from debgen.machine.slim.batch import ProgressDisplay
@@ -109,7 +109,7 @@ def _reminder(archmap: ArchMap, record: SetupRecord, survey: Survey) -> str:
 def _restore(packages: list[InstalledPackage], record: SetupRecord) -> None:
     if not packages:
         return
-    apt.reinstall(plan.reinstall_arguments(packages).values())
+    fetching.reinstall(plan.reinstall_arguments(packages).values())
     # apt exits with 0 where it declines, as when a pin keeps it from the upgrade.
     still_cut = plan.cut_packages(record).keys() & {p.qualified_name for p in packages}
     if still_cut:
@@ -133,7 +133,7 @@ def _slim_packages(
 
     request, finished = request_for(archmap, settings), True
     packages = plan.slimmable(settings)
-    fetchable = apt.fetchable(packages)
+    fetchable = fetching.fetchable(packages)
     for package in packages:
         name = package.qualified_name
         earlier = entries.get(name)

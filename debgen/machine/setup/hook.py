@@ -26,7 +26,7 @@ _PCI = "/sys/bus/pci/devices"
 _KFD = "/sys/class/kfd/kfd/topology/nodes"
 
 # Not -m, whose machinery takes longer to load than the idle hook takes to run.
-_CALL = "from debgen.machine.setup import hook; hook.main()"
+_CALL = "from debgen.machine.setup import after_apt; after_apt.main()"
 _TEMPLATE = """\
 // Written by `debgen setup`, and removed by `debgen setup --undo`.
 // It slims GPU libraries after each upgrade. It never fails, and does nothing once debgen is gone.
@@ -71,6 +71,11 @@ def is_installed() -> bool:
 def remove() -> None:
     _remove(CONFIGURATION)
     _remove(_STAMP)
+
+
+def remembered() -> tuple[str, str]:
+    last, _, reminder = _read(_STAMP).decode(errors="replace").partition("\n")
+    return last, reminder
 
 
 def remember(current: str, reminder: str) -> None:
@@ -137,24 +142,3 @@ def fingerprint() -> str:
         parts += [line for line in lines if line.startswith(b"gfx_target_version")]
     data = b"\n".join(parts)
     return f"1 {len(data)} {zlib.crc32(data):08x}"  # The first word is the stamp's format.
-
-
-def _say(message: str) -> None:
-    print(f"debgen: {message}", file=sys.stderr, flush=True)
-
-
-def main() -> None:
-    current = fingerprint()
-    last, _, reminder = _read(_STAMP).decode(errors="replace").partition("\n")
-    if current == last:
-        if reminder:
-            _say(reminder)
-        return
-
-    from debgen.base.errors import UserError
-    from debgen.machine.setup import actions
-
-    try:
-        actions.after_apt(current, _say)
-    except (UserError, OSError) as error:
-        _say(f"the GPU libraries were not slimmed: {error}")

@@ -10,7 +10,7 @@ from debgen.formats.target_id import Target
 from debgen.gpus.archmap import OVERRIDE, ArchMap
 from debgen.machine import dpkg
 from debgen.machine.dpkg import InstalledPackage
-from debgen.machine.setup import apt, hook, split, unsplit
+from debgen.machine.setup import fetching, hook, split, unsplit
 from debgen.machine.setup.settings import request_for
 from debgen.machine.setup.split import MarkerChange
 from debgen.machine.setuprecord import SetupRecord, SetupSettings, SlimmedPackage
@@ -28,7 +28,7 @@ NOT_FETCHABLE = (
 @dataclass
 class SetupPlan:
     marker: MarkerChange | None = None
-    reinstalls: dict[str, str] = field(default_factory=dict)  # as apt.fetchable() gives them
+    reinstalls: dict[str, str] = field(default_factory=dict)  # as fetching.fetchable() gives them
     sizes: dict[str, tuple[int, int]] = field(default_factory=dict)  # now, and once slimmed
     kept: set[Target] = field(default_factory=set)
     dropped: set[Target] = field(default_factory=set)
@@ -73,7 +73,7 @@ def slimmable(settings: SetupSettings) -> list[InstalledPackage]:
 
 
 def reinstall_arguments(packages: list[InstalledPackage]) -> dict[str, str]:
-    found = apt.fetchable(packages)
+    found = fetching.fetchable(packages)
     if lost := [p.qualified_name for p in packages if p.qualified_name not in found]:
         raise UserError(
             f"apt cannot fetch {', '.join(lost)} again, to bring its code back",
@@ -89,7 +89,7 @@ def for_setup(
     plan.marker, plan.notes = split.plan_for(archmap, settings)
     plan.reinstalls = reinstall_arguments(to_restore(archmap, cut_packages(record), settings))
     packages = slimmable(settings)
-    fetchable, request = apt.fetchable(packages), request_for(archmap, settings)
+    fetchable, request = fetching.fetchable(packages), request_for(archmap, settings)
     without_code: dict[str, list[str]] = {}
     for package in packages:
         name = package.qualified_name

@@ -10,7 +10,8 @@ from debgen.base import names, relations
 from debgen.base.errors import UserError
 from debgen.gpus.archmap import ArchMap
 from debgen.machine import dpkg, installed, marker
-from debgen.machine.setup import apt
+from debgen.machine.apt import Apt
+from debgen.machine.setup import fetching
 from debgen.machine.setup.unsplit import ROOT
 from debgen.machine.setuprecord import SetupSettings
 
@@ -59,7 +60,7 @@ def plan_change(archmap: ArchMap, groups: Groups) -> MarkerChange | None:
     if allowed_now(archmap) == groups:
         return None
     with _apt_arguments(archmap, groups) as arguments:
-        simulation = apt.simulate(arguments)
+        simulation = Apt().simulate(arguments)
     present = {package.name: package for package in dpkg.packages(ROOT)}
     removed = {}
     for name in simulation.removals:
@@ -77,7 +78,7 @@ def plan_change(archmap: ArchMap, groups: Groups) -> MarkerChange | None:
 
 def carry_out(archmap: ArchMap, change: MarkerChange) -> None:
     with _apt_arguments(archmap, change.groups) as arguments:
-        apt.run(arguments)
+        fetching.run(arguments)
 
 
 @contextmanager
