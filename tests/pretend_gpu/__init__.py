@@ -5,7 +5,7 @@
     assert run.isas_by_agent == {0: {"gfx1030"}, 1: {"gfx90a:xnack+"}}
 
 hsa/ stands in for libhsa-runtime64.so.1, the layer between HIP and the driver. The unmodified
-libamdhip64 of trixie or sid chooses, loads and dispatches code objects, and the stand-in logs them.
+libamdhip64 of each suite chooses, loads and dispatches code objects, and the stand-in logs them.
 Kernels do not execute. HIP's choice is real; ROCr's acceptance of it is a model, and so are
 ROCR_VISIBLE_DEVICES and HSA_OVERRIDE_GFX_VERSION.
 
@@ -15,6 +15,6 @@ a library that is opened after it has started.
 """
 
 from .log import Dispatch, Load, Refusal, Run
-from .machine import RUNTIME, PretendGpus
+from .machine import RUNTIME, SUITES, PretendGpus
 
-__all__ = ["RUNTIME", "Dispatch", "Load", "PretendGpus", "Refusal", "Run"]
+__all__ = ["RUNTIME", "SUITES", "Dispatch", "Load", "PretendGpus", "Refusal", "Run"]

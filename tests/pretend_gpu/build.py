@@ -39,10 +39,10 @@ def built():
     sources = _sources()
 
     def make(directory):
-        # sid's headers name all that either HIP asks for, and what trixie builds runs on both.
-        headers = unpacked_package("sid", "libhsa-runtime-dev") / "usr/include"
+        # The newest headers name all that any HIP asks for, and what trixie builds runs everywhere.
+        headers = unpacked_package("experimental", "libhsa-runtime-dev") / "usr/include"
         with Chroot("trixie", "build") as builder:
-            shutil.copytree(headers, builder.shared / "include")
+            shutil.copytree(headers, builder.shared / "include", symlinks=True)
             for name, content in sources.items():
                 (builder.shared / name).parent.mkdir(exist_ok=True)
                 (builder.shared / name).write_bytes(content)

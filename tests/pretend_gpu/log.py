@@ -23,6 +23,9 @@ class Dispatch:
     size: int
     crc: int
     kernel: str  # mangled
+    grid: str  # work items, as "4096,1,1"
+    workgroup: str
+    argument_bytes: int
 
 
 @dataclass(frozen=True, order=True)
@@ -70,7 +73,8 @@ def parse(log, returncode=0, stdout="", stderr=""):
         if event == "load":
             run.loads.append(Load(*code, int(values["kernels"])))
         elif event == "dispatch":
-            run.dispatches.append(Dispatch(*code, values["kernel"]))
+            shape = (values["grid"], values["workgroup"], int(values["arguments"]))
+            run.dispatches.append(Dispatch(*code, values["kernel"], *shape))
         elif event == "refuse":
             run.refusals.append(Refusal(agent, isa, values["why"]))
         else:

@@ -8,14 +8,19 @@ from tests.support.sysfs import write_sysfs
 from . import build, log
 
 # What a "minimal" chroot needs to run HIP programs. A "build" chroot has it already.
-RUNTIME = {"trixie": ("libamdhip64-5",), "sid": ("libamdhip64-6",)}
+RUNTIME = {
+    "trixie": ("libamdhip64-5",),
+    "sid": ("libamdhip64-6",),
+    "experimental": ("libamdhip64-7",),
+}
+SUITES = tuple(RUNTIME)
 
 DIRECTORY = "/opt/pretend-gpu"
 LOG = f"{DIRECTORY}/log"
 
 
 class PretendGpus:
-    """The GPUs of a trixie or sid Chroot: any ISAs of the map, as "gfx1030" or "gfx90a:xnack+".
+    """The GPUs of a Chroot: any ISAs of the map, as "gfx1030" or "gfx90a:xnack+".
 
     A feature that is left open is as the GPU is sold: xnack off, and sramecc on but for gfx906.
     To swap the cards, make another PretendGpus of the same chroot.

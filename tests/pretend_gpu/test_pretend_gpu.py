@@ -7,12 +7,12 @@ import pytest
 from tests.support.archive import unpacked_package
 from tests.support.chroot import Chroot
 
-from . import PretendGpus, log
+from . import SUITES, PretendGpus, log
 
 ROCRAND = "usr/lib/x86_64-linux-gnu/librocrand.so.1"
 
 
-@pytest.fixture(scope="module", params=["trixie", "sid"])
+@pytest.fixture(scope="module", params=SUITES)
 def chroot(request):
     """A user's machine, with the files of Debian's rocRAND in /build."""
     files = unpacked_package(request.param, "librocrand1")
@@ -82,6 +82,7 @@ def test_memory_works_and_hip_s_own_kernels_do_not_count(chroot):
     [
         ("trixie", "rocsparse", 0),
         ("sid", "rocsparse", 1),
+        ("experimental", "rocsparse", 1),
         ("trixie", "rocblas", 0),
         ("sid", "rocblas", 4),
     ],

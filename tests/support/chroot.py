@@ -25,6 +25,14 @@ IMAGES = {
     ),
 }  # fmt: skip
 
+# "experimental" is sid with experimental's ROCm. At sid's own priority, apt takes these packages
+# whenever they are newer, and leaves the rest of experimental, such as its libc, alone.
+_EXPERIMENTAL_PINS = """\
+Package: src:roc* src:hip* src:aqlprofile src:miopen src:rccl src:pkg-rocm-tools
+Pin: release a=experimental
+Pin-Priority: 500
+"""
+
 _ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "HOME": "/root",
@@ -56,16 +64,44 @@ def image(suite, flavour):
     return cached(f"images/{suite}-{flavour}-{digest}", make)
 
 
+def _layer(name, base, script):
+    """The cached changes that `script` makes to Chroot(*base)."""
+
+    def make(layer):
+        with Chroot(*base) as machine:
+            machine.run(f"{script}\napt-get clean")
+            machine.host_path("/").rename(layer)
+
+    return cached(f"layers/{name}", make)
+
+
+def layers(suite, flavour):
+    """The cached directories that make up this suite and flavour, with the top one first."""
+    if suite != "experimental":
+        return [image(suite, flavour)]
+    script = f"""
+        echo 'deb {mirror()} experimental main' >/etc/apt/sources.list.d/experimental.list
+        printf %s {shlex.quote(_EXPERIMENTAL_PINS)} >/etc/apt/preferences.d/experimental
+        apt-get -qq update --error-on=any -o APT::Get::List-Cleanup=0 -o Dir::Etc::SourceParts=- \\
+            -o Dir::Etc::SourceList=sources.list.d/experimental.list
+        apt-get install -qq --no-install-recommends --autoremove {" ".join(IMAGES[flavour])}
+        apt-cache -qq gencaches
+    """
+    sid = image("sid", flavour)
+    return [_layer(f"experimental-on-{sid.name}", ("sid", flavour), script), sid]
+
+
 class Chroot:
     """A disposable machine. Changes last from one run() to the next, until close().
 
+    `suite` is a Debian release, or "experimental" for sid with experimental's ROCm.
     `shared` is a host directory that appears as /build, and `sysfs` one that appears as /sys.
     `packages` are installed on top of the image, once, in a cached layer.
     """
 
     def __init__(self, suite="trixie", flavour="minimal", packages=(), shared=None):
         self.suite = suite
-        self._layers = [image(suite, flavour)]
+        self._layers = layers(suite, flavour)
         if packages:
             self._layers.insert(0, self._package_layer(suite, flavour, sorted(packages)))
         (CACHE / "scratch").mkdir(exist_ok=True)
@@ -76,14 +112,9 @@ class Chroot:
         self.shared = Path(shared) if shared else self._top / "build"
 
     def _package_layer(self, suite, flavour, packages):
-        def make(layer):
-            with Chroot(suite, flavour) as machine:
-                names = shlex.join(packages)
-                machine.run(f"apt-get install -qq --no-install-recommends {names} && apt-get clean")
-                (machine._top / "upper").rename(layer)
-
+        script = f"apt-get install -qq --no-install-recommends {shlex.join(packages)}"
         digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
-        return cached(f"layers/{self._layers[-1].name}-{digest}", make)
+        return _layer(f"{self._layers[0].name}-{digest}", (suite, flavour), script)
 
     def run(self, script, *, cwd="/build", env=None, check=True, merge=True):
         """Run a shell script as root. With `merge`, .stdout holds standard error too."""

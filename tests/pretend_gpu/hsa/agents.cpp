@@ -151,6 +151,11 @@ static hsa_status_t answer_for_any_agent(int attribute, void *out)
         return answer<uint32_t>(out, 256);
     case HSA_AMD_AGENT_INFO_NUM_SDMA_ENG:
         return answer<uint32_t>(out, 2);
+    case HSA_AMD_AGENT_INFO_NUM_XCC:
+        return answer<uint32_t>(out, 1);
+    case HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_MAX:
+    case HSA_AMD_AGENT_INFO_SCRATCH_LIMIT_CURRENT:
+        return answer<uint64_t>(out, 1 << 30);
     case HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU:
         return answer<uint32_t>(out, 32);
     case HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES:
@@ -216,6 +221,16 @@ hsa_status_t hsa_isa_get_info_alt(hsa_isa_t handle, hsa_isa_info_t attribute, vo
 }
 
 hsa_status_t hsa_shut_down()
+{
+    return OK;
+}
+
+hsa_status_t hsa_amd_register_system_event_handler(hsa_amd_system_event_callback_t, void *)
+{
+    return OK;
+}
+
+hsa_status_t hsa_amd_agent_set_async_scratch_limit(hsa_agent_t, size_t)
 {
     return OK;
 }

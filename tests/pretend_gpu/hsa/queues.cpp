@@ -47,8 +47,13 @@ static void dispatch(const Agent *agent, const Packet *packet)
         return;
     }
     bool blit = is_blit_kernel(kernel.name);
-    log_line("%s agent=%d %s kernel=%s", blit ? "blit" : "dispatch", agent->index,
-             kernel.origin.c_str(), kernel.name.c_str());
+    // The third word of a kernel's descriptor is the size of its arguments.
+    uint32_t argument_bytes = reinterpret_cast<const uint32_t *>(packet->kernel_object)[2];
+    log_line("%s agent=%d %s kernel=%s grid=%u,%u,%u workgroup=%u,%u,%u arguments=%u",
+             blit ? "blit" : "dispatch", agent->index, kernel.origin.c_str(), kernel.name.c_str(),
+             packet->grid_size_x, packet->grid_size_y, packet->grid_size_z,
+             packet->workgroup_size_x, packet->workgroup_size_y, packet->workgroup_size_z,
+             argument_bytes);
     if (blit)
         run_blit_kernel(kernel.name, packet->kernarg_address);
 }
@@ -193,6 +198,11 @@ hsa_status_t hsa_amd_memory_async_copy(void *to, hsa_agent_t, const void *from, 
     copies.push_back({to, from, size, {dependencies, dependencies + count}, completion});
     process_queues();
     return OK;
+}
+
+hsa_status_t hsa_amd_memory_get_preferred_copy_engine(hsa_agent_t, hsa_agent_t, uint32_t *mask)
+{
+    return answer<uint32_t>(mask, 0);
 }
 
 hsa_status_t hsa_amd_memory_async_copy_on_engine(void *to, hsa_agent_t to_agent, const void *from,
