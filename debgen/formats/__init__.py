@@ -22,7 +22,7 @@ Nothing here needs ROCm. Import from the modules, so that a command loads only w
 
 The other modules:
 
-    elf, bundle, ccob, codeobject, pack, stub, ar, deb, debwriter, wheel, tree
+    elf, bundle, ccob, offload, codeobject, pack, stub, ar, deb, debwriter, wheel, tree
                  one format each
     region, streams
                  bounds-checked access to part of a file, and compressed streams

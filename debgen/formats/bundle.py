@@ -1,10 +1,9 @@
 """Clang's offload bundles, and the other ways in which an ELF file carries device code."""
 
-import struct
 from collections.abc import Iterator
 
 from debgen.base.errors import UserError
-from debgen.formats import limits
+from debgen.formats import limits, offload
 from debgen.formats.codeobject import CodeReader
 from debgen.formats.elf import Elf
 from debgen.formats.model import Bundle, Entry
@@ -14,7 +13,6 @@ from debgen.formats.targets import entry_target
 PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED = b"CCOB"
 FATBIN = ".hip_fatbin"
-_OFFLOAD_BINARY = b"\x10\xff\x10\xad"
 
 
 def is_bundle(head: bytes) -> bool:
@@ -90,7 +88,7 @@ class BundleReader:
     def in_elf(self, elf: Elf, base: int = 0) -> list[Bundle]:
         if not any(elf.names):
             _refuse_hidden_bundles(elf.region)
-        fatbins, offloading = elf.named(FATBIN), elf.named(".llvm.offloading")
+        fatbins, offloading = elf.named(FATBIN), elf.named(offload.SECTION)
         # With -fgpu-rdc, an object file has one section per entry, named after it.
         parts = [
             (name[len(PLAIN) :], section)
@@ -107,37 +105,19 @@ class BundleReader:
             entries = tuple(self._entry(elf.region, name, s.offset, s.size) for name, s in parts)
             bundles.append(Bundle("sections", base, parts_size, entries))
         for section in offloading:
-            entries = tuple(self._offload_binaries(elf.data(section)))
+            data = elf.data(section)
+            entries = tuple(self._entry(data, *image) for image in offload.images(data))
             bundles.append(Bundle("offload-binary", base + section.offset, section.size, entries))
+        if entries := tuple(self._plain_images(elf)):
+            bundles.append(Bundle("openmp", base, sum(entry.size for entry in entries), entries))
         return bundles
 
-    def _offload_binaries(self, section: Region) -> Iterator[Entry]:
-        """LLVM's OffloadBinary records: each has one image, and strings that describe it."""
-        what = "an offload binary"
-        start, count = section.skip_zeros(0), 0
-        while start < section.size:
-            magic, version, size, entry = section.unpack("<4sIQQ", start, what)
-            if magic != _OFFLOAD_BINARY:
-                raise corrupt("no offload binary starts where one should")
-            if version != 1:
-                raise UserError(f"{what} has version {version}", remedy="debgen reads version 1")
-            record = section.part(start, size, what)
-            strings, pairs, offset, image_size = record.unpack("<8xQQQQ", entry, what)
-            count += 1
-            limits.check(count, limits.BUNDLES, "the number of offload binaries")
-            limits.check(pairs, limits.ENTRIES, f"the number of strings in {what}")
-            keys = {
-                _text(record, key): _text(record, value)
-                for key, value in struct.iter_unpack("<QQ", record.read(strings, pairs * 16, what))
-            }
-            record.part(offset, image_size, what)
-            entry_id = f"offload-{keys.get('triple', '')}--{keys.get('arch', '')}"
-            yield self._entry(section, entry_id, start + offset, image_size)
-            start = section.skip_zeros(start + size)
-
-
-def _text(region: Region, offset: int) -> str:
-    return region.peek(offset, limits.ID_BYTES).partition(b"\0")[0].decode(errors="replace")
+    def _plain_images(self, elf: Elf) -> Iterator[Entry]:
+        """Only their own headers say which target they are for."""
+        for image in offload.plain_images(elf):
+            if self._codes and (code := self._codes.read(image)).target:
+                offset = image.start - elf.region.start
+                yield Entry(str(code.target), code.target, offset, image.size, code)
 
 
 def _refuse_hidden_bundles(region: Region) -> None:

@@ -35,8 +35,9 @@ class Bundle(NamedTuple):
     """The device code of one translation unit. A GPU needs an entry in every bundle.
 
     `format` is one of target_id.BUNDLE_FORMATS for what a runtime unbundles. Otherwise it is "bare"
-    (a lone code object), "sections" (an object file from -fgpu-rdc) or "offload-binary" (an object
-    file from the new driver, or OpenMP). A pack has one of format "pack" for each code object, and
+    (a lone code object), "sections" (an object file from -fgpu-rdc), "offload-binary" (an object
+    file from the new driver, or clang's OpenMP) or "openmp" (GCC's).
+    A pack has one of format "pack" for each code object, and
     a cut file that was joined to its packs has its own back as "cut", of size 0.
     """
 
