@@ -23,6 +23,7 @@ chroots: system $(VENV)/dev
 # Tests start debgen hundreds of times, as root, who must leave no files in the checkout.
 bytecode: $(VENV)/dev
 	$(BIN)/python -m compileall -q debgen
+	$(BIN)/python -c 'from debgen.packs import portable; portable.built_in_checkout()'
 
 lint: system $(VENV)/dev
 	$(BIN)/ruff check

@@ -4,9 +4,11 @@ import os
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _INSTALLED = os.path.join(_PACKAGE, "data")
-_ROOT = _INSTALLED if os.path.isdir(_INSTALLED) else os.path.dirname(_PACKAGE)
+IS_CHECKOUT = not os.path.isdir(_INSTALLED)
+_ROOT = os.path.dirname(_PACKAGE) if IS_CHECKOUT else _INSTALLED
 
 ARCHMAP = os.path.join(_ROOT, "archmap.yaml")
 TEMPLATES = os.path.join(_ROOT, "templates")
 LOADER = os.path.join(_ROOT, "loader")  # its sources, for debgen convert to compile
+PORTABLE_LOADER = os.path.join(_INSTALLED, "portable")
 LICENSE = os.path.join(_ROOT, "LICENSE")

@@ -5,6 +5,7 @@ One linked file:
     cutter      cut it, write its packs, and read them back
     table       what its stub tells the loader about each GPU
     paths       where its packs lie
+    portable    the build of the loader that a wheel can carry
 
 One package, for the add-on and for `debgen convert` alike:
 

@@ -7,7 +7,7 @@ import pytest
 from debgen import __version__
 from tests.addon import hiptoy, support
 from tests.pretend_gpu import PretendGpus
-from tests.shipping.source import DEB, build_deb, build_dependencies, copy_source
+from tests.shipping.source import DEB, PORTABLE_DEB, build_deb, build_dependencies, copy_source
 from tests.source import debs
 from tests.support import toy
 from tests.support.chroot import Chroot
@@ -20,7 +20,7 @@ LOADER = "libamdgpu-packs1"
 def test_a_maintainer_needs_only_the_manuals_commands(once, tmp_path):
     built = once("debgen-trixie", lambda directory: build_deb("trixie", directory))
     (tmp_path / "archive").mkdir()
-    for deb in (built / DEB, *built.glob(f"{LOADER}_*.deb")):
+    for deb in (built / DEB, *built.glob(f"{LOADER}_*.deb"), *built.glob(PORTABLE_DEB)):
         shutil.copy(deb, tmp_path / "archive")
     tree = hiptoy.write_library(tmp_path / "toy", targets="gfx1030;gfx1100")
     with Chroot("trixie", "build", build_dependencies(), tmp_path) as machine:

@@ -10,7 +10,7 @@ from debgen.cli import COMMANDS
 from tests.formats import samples
 from tests.support.chroot import Chroot
 
-from .source import DEB, LIBRARIES, LOADER_DEB, build_deb
+from .source import DEB, LIBRARIES, LOADER_DEB, PORTABLE_DEB, build_deb
 
 COMPLETIONS = {
     "debgen gen": "debgen generate",
@@ -31,7 +31,7 @@ def install(suite, directory, *more):
     machine = Chroot(suite, "minimal", (*LIBRARIES, *more), directory)
     try:
         # The loader needs a newer C library than bookworm's, where debgen does without it.
-        machine.run(f"dpkg -i {DEB}" if suite == "bookworm" else f"dpkg -i {DEB} {LOADER_DEB}")
+        machine.run(f"dpkg -i {DEB} {PORTABLE_DEB} {'' if suite == 'bookworm' else LOADER_DEB}")
     except AssertionError:
         machine.close()
         raise

@@ -11,6 +11,7 @@ from tests.support.cli import ROOT
 
 DEB = f"debgen_{__version__}_all.deb"
 LOADER_DEB = f"libamdgpu-packs1_{__version__}_*.deb"
+PORTABLE_DEB = f"debgen-portable-loader_{__version__}_*.deb"
 LIBRARIES = (
     "python3", "python3-click", "python3-debian", "python3-jinja2", "python3-yaml",
     "python3-zstandard",

@@ -1,6 +1,7 @@
 """The wheel, the sdist and a git URL, each installed away from the checkout."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from tests.support.needs import need_tools
 
 from .source import copy_source
 
-WHEEL = f"debgen-{__version__}-py3-none-any.whl"
+WHEEL = f"debgen-{__version__}-py3-none-manylinux_2_17_{platform.machine()}.whl"
 SDIST = f"debgen-{__version__}.tar.gz"
 NEEDED = (
     "LICENSE", "Makefile", "README.md", "archmap.yaml", "benchmarks/", "debgen/", "debian/",
@@ -71,7 +72,9 @@ def test_the_wheel_is_the_code_and_its_data(source, dist):
     files = files_below(source)
     data = {name for name in files if name.startswith(DATA)}
     code = {name for name in files if name.startswith("debgen/")}
-    assert names == code | {f"debgen/data/{name}" for name in data}
+    loaders = {name for name in names if name.startswith("debgen/data/portable/")}
+    assert len(loaders) == 2
+    assert names - loaders == code | {f"debgen/data/{name}" for name in data}
 
 
 def git_url(source, directory):
