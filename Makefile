@@ -3,7 +3,7 @@ VENV = .venv
 BIN = $(VENV)/bin
 PYTEST = tools/as-root $(BIN)/python -m pytest
 
-.PHONY: demo quick test chroots bytecode lint real-builds real-stack test-suites test-long fuzz bench examples system clean
+.PHONY: demo quick test chroots bytecode lint real-builds real-stack test-long fuzz bench examples system clean
 
 demo:
 	@tools/install-system-packages demo || true
@@ -41,13 +41,9 @@ real-builds: system $(VENV)/dev
 real-stack: system $(VENV)/dev
 	$(PYTEST) -m long tests/repository/test_real_stack.py
 
-# The installation scenarios on the apt of bookworm, trixie and sid.
-test-suites: system $(VENV)/dev
-	$(PYTEST) -m chroot tests/selector
-
 # All else that is too long for CI: Debian's large packages, sbuild, arm64, the sweep of the map.
 test-long: system $(VENV)/dev
-	$(PYTEST) -m long --ignore tests/selector --ignore tests/source/test_real_builds.py \
+	$(PYTEST) -m long --ignore tests/source/test_real_builds.py \
 		--ignore tests/repository/test_real_stack.py
 
 fuzz: system $(VENV)/dev

@@ -6,7 +6,7 @@ import sys
 from .harness import Result
 
 AREAS = (
-    "startup", "generate", "selector", "check", "slim", "setup", "convert",
+    "startup", "check", "slim", "setup", "convert",
     "sizes", "build",
 )  # fmt: skip
 

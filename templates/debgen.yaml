@@ -1,28 +1,21 @@
 # How debgen splits this package; see debgen.yaml(5). After a change, run: debgen generate
-format: 1
-package: {{ package }}
+format: 2
+method: packs
+{% if packages %}
+# The packages to split, each with the first version that was split.
+packages:
+{% for package in packages %}
+  {{ package }}: {{ version }}
+{% endfor %}
 {% if soname %}
 soname: {{ soname }}
 {% endif %}
-# The first version that was split. It never changes.
-split-version: {{ version }}
-{% if computed %}
-# The ISA list is computed at build time, and must stay within these groups.
+# Each of these has a package. The code of any other group goes to -common.
 {% else %}
-# A group gets a package when the ISA list in debian/rules has an ISA for it.
+# No package is split: the packs stay beside their files. To split one, list it as "libfoo0:" here.
+packages:
 {% endif %}
 groups: [{{ groups | join(", ") }}]
-{{ "flags" if by_flags else "targets" }}-variable: {{ variable }}
-{% if flags %}
-# Test programs are built once, with the first group.
-other-groups-flags: [{{ flags | join(", ") }}]
-{% endif %}
-{% if hooks %}
-hooks:
-{% for step, command in hooks.items() %}
-  {{ step }}: {{ command }}
-{% endfor %}
-{% endif %}
 {% if archmap %}
 archmap: {{ archmap }}
 {% endif %}

@@ -7,9 +7,6 @@ import tempfile
 
 import pytest
 
-from tests.source.examples import hipdemo_rebuild
-from tests.support import toy
-from tests.support.chroot import Chroot
 from tests.support.needs import need_tools
 
 
@@ -37,20 +34,6 @@ def once(tmp_path_factory):
         return path
 
     return directory
-
-
-@pytest.fixture(scope="session")
-def hipdemo_build(once):
-    """The rebuild example, built by trixie's hipcc: .changes, .dsc, .debs and tree. Read-only."""
-
-    def make(directory):
-        tree = hipdemo_rebuild(directory / "hipdemo")
-        tar = ["tar", "--exclude=debian", "-czf", "hipdemo_0.1.orig.tar.gz", "hipdemo"]
-        subprocess.run(tar, cwd=directory, check=True)
-        with Chroot("trixie", "build", shared=directory) as builder:
-            toy.build(builder, tree, "-F", env={"DEB_BUILD_OPTIONS": "parallel=2"})
-
-    return once("hipdemo", make)
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
-"""The names that a split gives to packages and paths. Both methods share them.
+"""The names that a split gives to packages and paths.
 
 For the library package libfoo0 and the group gfx10:
 
     libfoo0               the metapackage; it provides libfoo0-meta
-    libfoo0-gfx10         the group's package; it provides libfoo0 and amdgpu-code-gfx10
+    libfoo0-gfx10         the group package; it provides libfoo0 and amdgpu-code-gfx10
     libfoo0-common        what all groups share
     amdgpu-local          the marker; it provides amdgpu-without-G for each group that it rules out
 
@@ -27,16 +27,15 @@ MARKER_PACKAGE = "amdgpu-local"
 # The field of a binary package that lists its ISAs. debian/control writes XB- before it.
 GPU_FIELD = "X-ROCm-GPU-Architecture"
 
-# The packs method.
 LOADER_PACKAGE = "libamdgpu-packs1"
 ADDON_PACKAGE = "dh-sequence-debgen"
 WATCHER_PACKAGE = "debgen-converted"  # every converted package depends on it
 CONVERTED_MARK = "a~packs"  # in the version of a converted package
 
-# The rebuild method's places on an installed machine, from its root.
+# Places on an installed machine, from its root.
 MANIFEST_DIRECTORY = "usr/share/amdgpu-variants"
-SELECTOR_DIRECTORY = "usr/libexec/amdgpu-variants"
 FIXED_GROUP_FILE = "etc/amdgpu-group"
+SELECTOR_DIRECTORY = "usr/libexec/amdgpu-variants"  # only packages of the rebuild method have it
 
 # Packages that accompany a library. Only whole words count: libfoo-device0 is a library.
 _COMPANION = re.compile(

@@ -1,17 +1,16 @@
 """Built packages of one source, version and architecture, as the rules see them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 from debgen.base import deb822, names
-from debgen.base.errors import UserError
 from debgen.base.textfile import decode_lossy
-from debgen.check.package import Package, text_of
+from debgen.check.package import Package
 from debgen.check.rule import Place, Skip
-from debgen.check.split import SplitPackages, variant_name
+from debgen.check.split import SplitPackages
 from debgen.check.subject import GpuSupport, Packages
 from debgen.formats import deb
 from debgen.formats.join import join
@@ -22,8 +21,7 @@ from debgen.gpus.archmap import ArchMap, Suite
 from debgen.packs import manifest, paths
 
 CONTROL = "DEBIAN/control"
-_CONTROL_FILES = ("shlibs", "symbols", "postinst", "prerm", "triggers")
-_TEXT_DIRECTORIES = (f"{manifest.DIRECTORY}/", f"{names.SELECTOR_DIRECTORY}/")
+_CONTROL_FILES = ("shlibs", "symbols", "preinst")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +31,6 @@ class Build(Packages):
     absent: ClassVar[str] = "no built package was given"
 
     asked_suite: str | None = None
-    allow_partial: tuple[str, ...] = ()
     with_source: bool = False  # its source is being checked too
     source_targets: tuple[Target, ...] = ()  # its ISA list, if that can be read
 
@@ -65,7 +62,7 @@ class Build(Packages):
     def promise_of(self, package: Package) -> tuple[Target, ...]:
         """The ISAs that its linked files must serve, as far as a field says so."""
         split = self.split_of(package)
-        # With packs, the one copy of the library in -common is for the GPUs of every group.
+        # The one copy of the library in -common is for the GPUs of every group.
         if split and split.meta and package is split.common and split.has_packs:
             return split.meta.declared
         return package.declared
@@ -125,24 +122,10 @@ def supported_targets(package: Package) -> tuple[Target, ...]:
     return package.declared or targets_in(m for m in package.members if m.bundles or m.stub)
 
 
-held = targets_in  # its name in the first release
-
-
-def manifests(package: Package) -> Iterator[tuple[Member, manifest.Manifest]]:
-    """A variant's manifests. manifest-mismatch reports those that cannot be read."""
-    for member in package.members:
-        if manifest.is_manifest(member.path):
-            try:
-                yield member, manifest.parse(text_of(member), member.path)
-            except UserError:
-                continue
-
-
 def read_package(path: str, archmap: ArchMap, progress: Progress | None) -> Package:
     name = deb.read_control(path).fields["Package"]
     scan = Scan(
-        symbols=variant_name(name, archmap) is not None,
-        want=lambda member: member.path.startswith(_TEXT_DIRECTORIES),
+        want=lambda member: member.path.startswith(f"{manifest.DIRECTORY}/"),
         progress=progress,
         verify_packs=True,
     )
@@ -159,7 +142,6 @@ def read_package(path: str, archmap: ArchMap, progress: Progress | None) -> Pack
         version=stanza.get("Version", ""),
         built=True,
         scripts=scripts,
-        crlf_scripts=tuple(name for name in _CONTROL_FILES if b"\r\n" in files.get(name, b"")),
         members=contents.members,
         lines=lines,
     )

@@ -12,7 +12,7 @@ from debgen.check import unpack
 from debgen.check.archive import Archives
 from debgen.check.build import Build, read_package, runtime_suite
 from debgen.check.package import Package, older
-from debgen.check.source import Source, read_config, read_source
+from debgen.check.source import Source, read_source
 from debgen.check.split import find_splits
 from debgen.check.upload import Listing, Upload, read_listing
 from debgen.formats.model import Progress
@@ -43,7 +43,6 @@ class Subjects:
     listings: dict[str, Listing] = field(default_factory=dict)
     uploads: list[Upload] = field(default_factory=list)
     debs: dict[str, Package] = field(default_factory=dict)
-    unread: list[tuple[type, str, str]] = field(default_factory=list)  # subject, path and why
     _bound_for: dict[Package, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -92,8 +91,7 @@ class Subjects:
             self._source(root, path if Path(path).resolve() == root else str(root), None)
 
     def _listing(self, path: str, kind: str) -> Listing:
-        with self.options.progress(f"Verifying {os.path.basename(path)}") as progress:
-            listing = self.listings[os.path.realpath(path)] = read_listing(path, kind, progress)
+        listing = self.listings[os.path.realpath(path)] = read_listing(path, kind)
         return listing
 
     def _deb(self, path: str) -> Package:
@@ -107,9 +105,6 @@ class Subjects:
             return known
         dsc = self._listing(path, "source")
         name = unpack.packaging_file(dsc)
-        if not dsc.is_sound(name):
-            self.unread.append((Source, path, f"{name} is missing or is not the listed file"))
-            return dsc
         root = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="debgen-")))
         with self.options.progress(f"Reading {name}") as progress:
             unpack.unpack(dsc.path(name), root, progress)
@@ -125,17 +120,10 @@ class Subjects:
         distribution = None if "UNRELEASED" in named.upper() else named
         dsc, packages = None, []
         for name in changes.named(r"\.(dsc|[ud]?deb)$"):
-            kind = Source if name.endswith(".dsc") else Build
-            try:
-                if kind is Source:
-                    dsc = self._dsc(changes.path(name), distribution)
-                else:
-                    packages.append(self._deb(changes.path(name)))
-            except UserError as error:
-                if changes.is_sound(name):
-                    raise
-                # The rules on checksums report it, and the other files are still worth a look.
-                self.unread.append((kind, changes.path(name), f"{name}: {error.cause}"))
+            if name.endswith(".dsc"):
+                dsc = self._dsc(changes.path(name), distribution)
+            else:
+                packages.append(self._deb(changes.path(name)))
         beside = (s.distribution for s in self.sources if dsc and s.input == dsc.input)
         target = release_of(self.options.suite or distribution or next(beside, "unstable"))
         self._bound_for.update(dict.fromkeys(packages, target))
@@ -202,7 +190,6 @@ class Subjects:
     def _build(self, name: str, version: str, packages: list[Package]) -> Build:
         sources = (source for source in self.sources if source.name == name)
         archmap = next((source.archmap for source in sources), self.options.archmap)
-        settings = read_config(found[0]) if (found := self.tree_of(name)) else None
         own = next((s for s in self.sources if (s.name, s.version) == (name, version)), None)
         bound = next((self._bound_for[p] for p in packages if p in self._bound_for), "")
         bound = bound or (own.distribution if own else "")
@@ -221,10 +208,9 @@ class Subjects:
             with_source=own is not None,
             source_targets=listed,
             asked_suite=self.options.suite,
-            allow_partial=settings.rebuild.allow_partial if settings and settings.rebuild else (),
         )
 
-    def subjects(self) -> list[Source | Build | Listing | Upload]:
+    def subjects(self) -> list[Source | Build | Upload]:
         sources = [replace(source, others=tuple(self.debs.values())) for source in self.sources]
         builds = self._builds()
         for package in (*self.debs.values(), *(p for source in sources for p in source.packages)):
@@ -232,4 +218,4 @@ class Subjects:
         for source in sources:
             for clause in source.build_dependencies:
                 self.archives.wanted.update(clause.names)
-        return [*sources, *builds, *self.listings.values(), *self.uploads]
+        return [*sources, *builds, *self.uploads]

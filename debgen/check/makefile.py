@@ -1,11 +1,11 @@
 """What the rules ask of debian/rules, for any packaging: ISA lists, and what a build runs."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from debgen.base.errors import UserError
-from debgen.source.isa_lists import list_texts, lists_in, without_lists, words_in
+from debgen.source.isa_lists import list_texts, words_in
 from debgen.source.rules import PATH, Line, MakeRule, Rules, mask
 from debgen.source.tree import Tree
 
@@ -18,14 +18,6 @@ _SCRIPT = re.compile(
     r"""(?:^|[;&|(`]|\b(?:then|do|else|env|exec|(?:ba|da)?sh|perl|python3?)\s)\s*"""
     r"""(?:(?:-\w+|\w+=\S*)\s+)*["']?(?:\S*/)?(debian/[\w./+-]+)"""
 )
-
-
-class GroupList(NamedTuple):
-    """The ISAs that a split made by hand builds one variant for."""
-
-    suffix: str
-    words: tuple[str, ...]
-    line: int
 
 
 class Command(NamedTuple):
@@ -52,57 +44,6 @@ def unconditional(rules: Rules, word: str) -> Iterator[int]:
         if plain and re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text):
             # A statement may be continued over several lines.
             yield line.number + rules.text[line.start :].partition(word)[0].count("\n")
-
-
-def list_variables(rules: Rules) -> dict[str, tuple[str, ...]]:
-    """Variables that hold nothing but gfx names, as a split made by hand has for each group."""
-    found = {}
-    for name, assignments in rules.assignments.items():
-        words = words_in(" ".join(a.value for a in assignments))
-        if words and all(re.fullmatch(_TARGET, word) for word in words):
-            found[name] = words
-    return found
-
-
-def _labelled_values(rules: Rules) -> Iterator[tuple[str, str, int]]:
-    """Whatever may hold one variant's ISA list: the text that names it, its value and line."""
-    for name, assignments in rules.assignments.items():
-        if _may_be_a_list(name, rules.value(name)):
-            yield name, rules.value(name), assignments[0].line.number
-    for target, settings in rules.settings.items():
-        for setting in settings:
-            value = rules.expand(setting.partition("=")[2])
-            if _may_be_a_list(target, value):
-                yield target, value, rules.line_of(target) or 1
-    for rule in rules.rules:
-        for line in rule.commands:
-            command = rules.expand(line.text)
-            if lists := lists_in(command):
-                yield (
-                    " ".join((*rule.targets, without_lists(command))),
-                    " ".join(lists),
-                    line.number,
-                )
-
-
-def _may_be_a_list(name: str, value: str) -> bool:
-    """An empty value is an empty list only if its name says that it is one."""
-    return bool(value.strip() or re.search("target|arch|isa", name, re.IGNORECASE))
-
-
-def group_lists(rules: Rules, suffixes: Collection[str]) -> Iterator[GroupList]:
-    """Literal lists in a variable, target or command that is named after one variant alone."""
-    if not suffixes:
-        return
-    # TARGETS_GFX9_CDNA is named after gfx9-cdna, and not after gfx9: the longest name wins.
-    by_spelling = {suffix.lower().replace("_", "-"): suffix for suffix in suffixes}
-    spellings = "|".join(map(re.escape, sorted(by_spelling, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<![a-z0-9])(?:{spellings})(?![a-z0-9])")
-    for label, value, number in _labelled_values(rules):
-        named = set(pattern.findall(label.lower().replace("_", "-")))
-        words = words_in(" ".join(lists_in(value)) or value)
-        if len(named) == 1 and all(re.fullmatch(_TARGET, word) for word in words):
-            yield GroupList(by_spelling[named.pop()], words, number)
 
 
 def unquoted_lists(rules: Rules) -> Iterator[tuple[int, str]]:

@@ -31,7 +31,7 @@ def plain_clauses(value: str) -> tuple[Clause, ...]:
 
 
 def text_of(member: Member) -> str:
-    """Of the selector or a file that it reads. The contents of other files are not kept."""
+    """Of a split's list of groups. The contents of other files are not kept."""
     return (member.content or b"").decode(errors="surrogateescape")
 
 
@@ -49,9 +49,8 @@ class Package:
     origin: Place  # of its control file
     version: str
     built: bool = False
-    # "shlibs", "symbols", "postinst" and the like: their text, by where they are.
+    # "shlibs", "symbols", "preinst": their text, by where they are.
     scripts: Mapping[str, str] = field(default_factory=dict)
-    crlf_scripts: tuple[str, ...] = ()  # the names of those whose line ends `scripts` hides
     members: tuple[Member, ...] = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # of each field, by lower-case name
 
@@ -100,7 +99,7 @@ class Package:
         return self.stanza.get(name, "")
 
     def script(self, name: str) -> str:
-        """The text of a built package's postinst, shlibs or other control file, if it has it."""
+        """The text of a built package's preinst, shlibs or other control file, if it has it."""
         return self.scripts.get(f"DEBIAN/{name}", "")
 
     def place(self, name: str = "Package") -> Place:

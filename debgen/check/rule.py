@@ -107,6 +107,3 @@ def few(items: Iterable[object], most: int = 6) -> str:
     words = list(dict.fromkeys(map(str, items)))
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
-
-
-Report = CheckResult  # its name in the first release

@@ -28,7 +28,7 @@ def check(paths: Sequence[str], options: Options) -> CheckResult:
         results: list[Finding | Skipped] = []
         for rule in RULES.values():
             if rule.subject is not Overrides:
-                results += _run(rule, subjects, inputs)
+                results += _run(rule, subjects)
         if options.lintian:
             results += _lintian(paths, inputs)
         new = _new_names(subjects)
@@ -98,13 +98,9 @@ def _apply(rule: LintRule, subject: Any) -> Iterator[Finding | Skipped]:
         yield Skipped(rule.tag, str(reason), subject.input)
 
 
-def _run(
-    rule: LintRule, subjects: Iterable[object], inputs: Subjects
-) -> Iterator[Finding | Skipped]:
+def _run(rule: LintRule, subjects: Iterable[object]) -> Iterator[Finding | Skipped]:
     fitting = [subject for subject in subjects if isinstance(subject, rule.subject)]
-    unread = [(path, why) for kind, path, why in inputs.unread if issubclass(kind, rule.subject)]
-    yield from (Skipped(rule.tag, why, path) for path, why in unread)
-    if not (fitting or unread):
+    if not fitting:
         yield Skipped(rule.tag, getattr(rule.subject, "absent", ""))
     for subject in fitting:
         yield from _apply(rule, subject)
@@ -115,7 +111,7 @@ def _lintian(paths: Sequence[str], inputs: Subjects) -> Iterator[Finding | Skipp
     covered = {
         os.path.realpath(upload.changes.path(name))
         for upload in inputs.uploads
-        for name in upload.changes.found
+        for name in upload.changes.files
     }
     covered |= {path for path, package in inputs.debs.items() if inputs.is_earlier(package)}
     for path in (path for path in dict.fromkeys(paths) if os.path.realpath(path) not in covered):

@@ -12,7 +12,6 @@ from debgen.base import deb822, names
 from debgen.base.errors import UserError
 from debgen.base.relations import Clause
 from debgen.base.textfile import first_difference
-from debgen.check import makefile
 from debgen.check.archive import ArchiveIndex
 from debgen.check.package import Package, plain_clauses
 from debgen.check.rule import Place, Skip
@@ -35,6 +34,7 @@ class Regenerated:
     edited: list[tuple[str, int | None, str]]
     warnings: tuple[UserError, ...]
     newer_debgen: str = ""  # the version that wrote the files, if it is later than this one
+    was_rebuild: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,9 +59,11 @@ class Source(Packages):
         return [clause for name in fields for clause in plain_clauses(self.stanza.get(name))]
 
     @property
-    def method(self) -> str | None:
-        """That of debian/debgen.yaml, if there is one that can be read."""
-        return self.config.method if self.config else None
+    def uses_rebuild(self) -> bool:
+        """Whether an earlier debgen's rebuild method split it, and generate has yet to move it."""
+        if isinstance(self.regeneration, UserError):
+            return bool(self.config and self.config.is_rebuild)
+        return self.regeneration.was_rebuild
 
     @property
     def has_addon(self) -> bool:
@@ -81,17 +83,8 @@ class Source(Packages):
     @cached_property
     def all_lists(self) -> tuple[IsaList, ...]:
         """The list in debian/rules, or pkg-rocm-tools' for each distribution, if known."""
-        # Where debgen.yaml names the wrong variable, generation-fails says so.
-        for variable in dict.fromkeys((self.config.variable if self.config else None, None)):
-            with suppress(UserError):
-                if lists := isa_lists.read(self.rules, variable):
-                    return lists
-                break
-        if self.splits and not self.by_debgen:
-            # A split made by hand has a list for each group.
-            parts = (*self.list_variables.values(), *(item.words for item in self.group_lists))
-            if words := tuple(dict.fromkeys(word for part in parts for word in part)):
-                return (IsaList(words),)
+        with suppress(UserError):
+            return isa_lists.read(self.rules)
         return ()
 
     @cached_property
@@ -99,25 +92,10 @@ class Source(Packages):
         """The one for the distribution that this source is bound for."""
         return isa_lists.for_distribution(self.all_lists, self.distribution)
 
-    @cached_property
-    def list_variables(self) -> dict[str, tuple[str, ...]]:
-        groups = {*self.archmap.groups, *(variant.suffix for variant in self.variants.values())}
-        lists = makefile.list_variables(self.rules)
-        return {
-            name: words
-            for name, words in lists.items()
-            if not all(word in groups and word not in self.archmap.isas for word in words)
-        }
-
-    @cached_property
-    def group_lists(self) -> list[makefile.GroupList]:
-        suffixes = [] if self.by_debgen else [v.suffix for v in self.variants.values()]
-        return list(makefile.group_lists(self.rules, suffixes))
-
     def unless_built(self, reason: str) -> list[Skip]:
         """For what the same rule finds in the built packages."""
         built = {p.name for p in self.others if p.source_version == self.version}
-        needed = self.variants or [p.name for p in self.packages if p.get(p.gpu_field)]
+        needed = self.group_packages or [p.name for p in self.packages if p.get(p.gpu_field)]
         return [] if built >= set(needed) else [Skip(f"{reason}; check the built packages")]
 
     @property
@@ -177,7 +155,8 @@ class Source(Packages):
             for path, action in tree.changes().items()
         }
         edited = [(item.path, item.line, item.what) for item in update.edited]
-        return Regenerated(stale, edited, update.plan.warnings, update.newer_debgen)
+        warnings = update.plan.warnings
+        return Regenerated(stale, edited, warnings, update.newer_debgen, update.was_rebuild)
 
     @property
     def regenerated(self) -> Regenerated:
@@ -188,7 +167,7 @@ class Source(Packages):
         return self.regeneration
 
 
-def read_config(tree: Tree) -> Config | None:
+def _read_config(tree: Tree) -> Config | None:
     try:
         return config.read(tree)
     except UserError:
@@ -226,7 +205,7 @@ def read_source(
     if len(stanzas) < 2 or not (stanzas[0].get("Source") and all(s.package for s in stanzas[1:])):
         control.parse(tree.require(control.PATH))
     entries = changelog.parse(tree.require(changelog.PATH))
-    settings = read_config(tree)
+    settings = _read_config(tree)
     if settings and settings.archmap and not archmap_path:
         archmap = archmaps.load(root / settings.archmap)
     name, version = stanzas[0].get("Source"), entries[0].version

@@ -1,4 +1,4 @@
-"""The packages that one library is split into: its metapackage, -common and the variants."""
+"""The packages that one library is split into: its metapackage, -common and the group packages."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs import manifest
 
 
-def variant_name(name: str, archmap: ArchMap) -> tuple[str, str] | None:
+def group_package_name(name: str, archmap: ArchMap) -> tuple[str, str] | None:
     """("libfoo0", "gfx10") for libfoo0-gfx10. The second need not be a group of the map."""
     if names.is_virtual(name) or names.is_companion(name):
         return None
@@ -27,15 +27,15 @@ def variant_name(name: str, archmap: ArchMap) -> tuple[str, str] | None:
 
 
 @dataclass(frozen=True, eq=False)
-class VariantPackage:
-    """libfoo0-gfx10: the package for one group, by either method."""
+class GroupPackage:
+    """libfoo0-gfx10: the package for one group."""
 
     package: Package
     suffix: str
     group: Group | None  # None if the map has no group of that name
 
     def public_path(self, path: str) -> str:
-        """A path of this package without the group's directory, so that variants compare."""
+        """A path of this package without the group's directory, which a split by hand has."""
         return path.replace(f"/{self.suffix}/", "/", 1)
 
 
@@ -46,12 +46,12 @@ class SplitPackages:
     base: str
     meta: Package | None
     common: Package | None
-    variants: tuple[VariantPackage, ...]
-    absent: tuple[str, ...]  # suffixes of variants that only the metapackage's Depends names
+    group_packages: tuple[GroupPackage, ...]
+    absent: tuple[str, ...]  # suffixes of group packages that only the metapackage's Depends names
 
     @property
     def packages(self) -> list[Package]:
-        return [p for p in (self.meta, self.common, *(v.package for v in self.variants)) if p]
+        return [p for p in (self.meta, self.common, *(v.package for v in self.group_packages)) if p]
 
     @property
     def first(self) -> Package:
@@ -62,17 +62,18 @@ class SplitPackages:
         """Whether it may have a -common package that was not given."""
         if self.common:
             return False
-        needed = [name for v in self.variants for name in v.package.related_names("Depends")]
-        return not self.variants or names.common(self.base) in needed
+        needed = [name for v in self.group_packages for name in v.package.related_names("Depends")]
+        return not self.group_packages or names.common(self.base) in needed
 
     @property
-    def lacks_variants(self) -> bool:
-        """Whether it may have variants that were not given. Only the metapackage names them all."""
+    def lacks_groups(self) -> bool:
+        """Whether it may have group packages that were not given. Only the metapackage names them
+        all."""
         return bool(self.absent or not self.meta)
 
     @property
     def is_partial(self) -> bool:
-        return self.lacks_variants or self.lacks_common
+        return self.lacks_groups or self.lacks_common
 
     @property
     def lacking_names(self) -> set[str]:
@@ -87,13 +88,13 @@ class SplitPackages:
 
     @property
     def declared(self) -> tuple[Target, ...]:
-        """By the variants' fields, and by -common for what it holds itself."""
-        in_variants = [target for variant in self.variants for target in variant.package.declared]
-        return tuple(dict.fromkeys([*in_variants, *self.common_targets]))
+        """By the group packages' fields, and by -common for what it holds itself."""
+        in_groups = [target for part in self.group_packages for target in part.package.declared]
+        return tuple(dict.fromkeys([*in_groups, *self.common_targets]))
 
     @cached_property
     def packs_file(self) -> Member | None:
-        """The file with which a built -common says that the method is packs."""
+        """The file with which a built -common says that it holds packs."""
         for member in self.common.members if self.common else ():
             directory, _, name = member.path.rpartition("/")
             if name == manifest.PACKS_FILE and directory.startswith(manifest.DIRECTORY):
@@ -102,17 +103,17 @@ class SplitPackages:
 
     @cached_property
     def has_packs(self) -> bool:
-        """Whether the built packages show any sign of the packs method."""
+        """Whether the built packages show any sign of packs. A split made by hand has none."""
         members = (member for package in self.packages for member in package.members)
         return self.packs_file is not None or any(m.stub or m.pack for m in members)
 
     @cached_property
     def common_targets(self) -> tuple[Target, ...]:
-        """Those that the packs method left in -common, because their group has no package."""
+        """Those that stay in -common, because their group has no package."""
         if self.packs_file is None:
             return ()
         try:
-            return manifest.parse(text_of(self.packs_file), self.packs_file.path).targets
+            return manifest.parse_common_targets(text_of(self.packs_file), self.packs_file.path)
         except UserError:
             return ()  # group-list-wrong reports it.
 
@@ -123,26 +124,28 @@ def _provides_meta(package: Package) -> bool:
 
 def find_splits(packages: Iterable[Package], archmap: ArchMap) -> list[SplitPackages]:
     by_name = {package.name: package for package in packages if not package.is_transitional}
-    variants: dict[str, list[VariantPackage]] = {}
+    group_packages: dict[str, list[GroupPackage]] = {}
     depended_on: dict[str, list[str]] = {}  # the suffixes that each metapackage names
     for name, package in by_name.items():
-        if parts := variant_name(name, archmap):
+        if parts := group_package_name(name, archmap):
             base, suffix = parts
-            # libfoo-tests-gfx10 is a variant only if libfoo-tests is split on purpose.
+            # libfoo-tests-gfx10 is a group package only if libfoo-tests is split on purpose.
             if not names.is_companion(base) or base in package.related_names("Provides"):
-                variant = VariantPackage(package, suffix, archmap.groups.get(suffix))
-                variants.setdefault(base, []).append(variant)
+                part = GroupPackage(package, suffix, archmap.groups.get(suffix))
+                group_packages.setdefault(base, []).append(part)
             continue
         for dependency in package.related_names("Depends"):
-            if (parts := variant_name(dependency, archmap)) and parts[0] == name:
+            if (parts := group_package_name(dependency, archmap)) and parts[0] == name:
                 depended_on.setdefault(name, []).append(parts[1])
             elif dependency == names.common(name) and _provides_meta(package):
-                depended_on.setdefault(name, [])  # With packs, a build may fill no group at all.
+                depended_on.setdefault(name, [])  # A build may fill no group at all.
 
     splits = []
-    for base in {**variants, **depended_on}:
+    for base in {**group_packages, **depended_on}:
         suffixes = dict.fromkeys(depended_on.get(base, ()))
         absent = tuple(s for s in suffixes if names.group_package(base, s) not in by_name)
         meta, common = by_name.get(base), by_name.get(names.common(base))
-        splits.append(SplitPackages(base, meta, common, tuple(variants.get(base, ())), absent))
+        splits.append(
+            SplitPackages(base, meta, common, tuple(group_packages.get(base, ())), absent)
+        )
     return splits

@@ -9,7 +9,7 @@ from typing import ClassVar
 from debgen.check.archive import ArchiveIndex
 from debgen.check.package import Package, older
 from debgen.check.rule import Place, Skip
-from debgen.check.split import SplitPackages, VariantPackage, find_splits
+from debgen.check.split import GroupPackage, SplitPackages, find_splits
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Suite
 
@@ -42,8 +42,8 @@ class Packages:
         return find_splits(self.packages, self.archmap)
 
     @cached_property
-    def variants(self) -> dict[str, VariantPackage]:
-        return {v.package.name: v for split in self.splits for v in split.variants}
+    def group_packages(self) -> dict[str, GroupPackage]:
+        return {v.package.name: v for split in self.splits for v in split.group_packages}
 
     @property
     def suite(self) -> Suite:

@@ -1,6 +1,5 @@
 """.changes and .dsc files: their fields, and the files that they list."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -12,56 +11,31 @@ from debgen.base.textfile import read_text
 from debgen.check.archive import ArchiveIndex
 from debgen.check.package import Package
 from debgen.check.rule import Place
-from debgen.formats.model import Progress
-from debgen.formats.region import open_region
 from debgen.source.control import ControlStanza, parse_stanzas
-
-_CHECKSUMS = {"Files": "md5", "Checksums-Sha1": "sha1", "Checksums-Sha256": "sha256"}
-
-
-@dataclass(frozen=True)
-class Listed:
-    """One line of Files or of a Checksums field."""
-
-    name: str
-    size: int
-    algorithm: str
-    digest: str
-    line: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Listing:
-    absent: ClassVar[str] = "no .changes or .dsc was given"
+    """A .changes or a .dsc. Their checksums are for lintian and the archive to verify."""
 
     input: str
     kind: str  # "changes" or "source"
     stanza: ControlStanza
-    listed: tuple[Listed, ...]
-    # The size and digests of each listed file that is there.
-    found: dict[str, tuple[int, dict[str, str]]]
+    files: tuple[str, ...]  # the names of the files that it lists
 
     @property
     def name(self) -> str:
         return self.stanza.get("Source").split()[0]
 
-    def place(self, where: str | int) -> Place:
-        """The place of a field, or of a line."""
-        line = where if isinstance(where, int) else (self.stanza.field(where) or self.stanza).line
+    def place(self, field: str) -> Place:
+        line = (self.stanza.field(field) or self.stanza).line
         return Place(self.input, f"{self.name} {self.kind}", os.path.basename(self.input), line)
 
     def path(self, name: str) -> str:
         return os.path.join(os.path.dirname(self.input), name)
 
     def named(self, pattern: str) -> list[str]:
-        return list(dict.fromkeys(i.name for i in self.listed if re.search(pattern, i.name)))
-
-    def is_sound(self, name: str) -> bool:
-        size, digests = self.found.get(name, (-1, {}))
-        items = (item for item in self.listed if item.name == name)
-        return all(
-            (item.size, item.digest) == (size, digests.get(item.algorithm)) for item in items
-        )
+        return [name for name in self.files if re.search(pattern, name)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +88,7 @@ def unsigned(text: str) -> str:
     return "\n" * head[0].count("\n") + re.sub(r"(?m)^- ", "", body)
 
 
-def read_listing(path: str, kind: str, progress: Progress | None) -> Listing:
+def read_listing(path: str, kind: str) -> Listing:
     stanzas = parse_stanzas(unsigned(read_text(path)), path)
     if stanzas[1:]:
         remedy = "remove the empty line above, or name a file that dpkg-buildpackage wrote"
@@ -123,36 +97,15 @@ def read_listing(path: str, kind: str, progress: Progress | None) -> Listing:
         if not stanzas or not stanzas[0].get(name):
             remedy = "name a file that dpkg-buildpackage wrote"
             raise UserError(f"no {name} field", path=path, line=1, remedy=remedy)
-    listed = tuple(item for name in _CHECKSUMS for item in _listed(stanzas[0], name, path))
-    algorithms = {item.algorithm for item in listed}
-    paths = {item.name: os.path.join(os.path.dirname(path), item.name) for item in listed}
-    found = {n: _digests(p, algorithms, progress) for n, p in paths.items() if os.path.isfile(p)}
-    return Listing(input=path, kind=kind, stanza=stanzas[0], listed=listed, found=found)
+    return Listing(input=path, kind=kind, stanza=stanzas[0], files=_files(stanzas[0], path))
 
 
-def _listed(stanza: ControlStanza, name: str, path: str) -> list[Listed]:
-    field, items = stanza.field(name), []
+def _files(stanza: ControlStanza, path: str) -> tuple[str, ...]:
+    field, names = stanza.field("Files"), []
     for line, text in enumerate(field.value.splitlines(), field.line + 1) if field else ():
-        match = re.fullmatch(
-            r"\s*([0-9a-fA-F]+)\s+([0-9]{1,18})\s+(?:\S+\s+\S+\s+)?([^\s/\0]+)", text
-        )
+        match = re.fullmatch(r"\s*[0-9a-fA-F]+\s+[0-9]+\s+(?:\S+\s+\S+\s+)?([^\s/\0]+)", text)
         if match is None:
             remedy = "write a checksum, a size and a file name with no directory"
             raise UserError(f"cannot parse {text[:100]!r}", path=path, line=line, remedy=remedy)
-        items.append(Listed(match[3], int(match[2]), _CHECKSUMS[name], match[1].lower(), line))
-    return items
-
-
-def _digests(
-    path: str, algorithms: set[str], progress: Progress | None
-) -> tuple[int, dict[str, str]]:
-    hashes = {name: hashlib.new(name, usedforsecurity=False) for name in algorithms}
-    with open_region(path) as region:
-        done = 0
-        for chunk in region.chunks():
-            for state in hashes.values():
-                state.update(chunk)
-            done += len(chunk)
-            if progress:
-                progress(done, region.size)
-    return done, {name: state.hexdigest() for name, state in hashes.items()}
+        names.append(match[1])
+    return tuple(names)

@@ -62,7 +62,7 @@ def command(
     """Find what a NEW reviewer or a user's GPU would, before the upload.
 
     PATH is a source tree (the default is the current one), a .dsc, a .changes, a .deb or a
-    directory of .debs. The packages may be split by either method, by hand, or not at all.
+    directory of .debs. The packages may be split by debgen, by hand, or not at all.
 
     \b
     Examples:

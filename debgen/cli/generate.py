@@ -87,8 +87,8 @@ def command(directory: Path, diff: bool, check: bool, force: bool) -> None:
     """Bring the generated packaging up to date.
 
     Run it after a change to debian/debgen.yaml, the library's stanza in debian/control, or the ISA
-    list in debian/rules. It says whether the change means a trip through NEW. A change of
-    "method" in debian/debgen.yaml moves the source between packs and rebuild.
+    list in debian/rules. It says whether the change means a trip through NEW. It also moves a
+    source that an earlier debgen split with the rebuild method over to packs.
 
     DIR is the source tree or a directory in it; the default is the current one.
 
@@ -108,6 +108,8 @@ def command(directory: Path, diff: bool, check: bool, force: bool) -> None:
             return
     if update.newer_debgen:
         say(f"debgen {update.newer_debgen} generated this packaging: upgrade debgen.")
+    if update.was_rebuild:
+        say("This source uses the rebuild method; debgen generate would move it to packs.")
     edited = {item.path for item in update.edited}
     if diff:
         show_diff(tree)

@@ -9,20 +9,16 @@ from debgen.base.errors import UserError
 from debgen.cli.generate import report, require_no_loss
 from debgen.cli.options import archmap_file, remember_archmap, say
 from debgen.source import adopt, advice, config
-from debgen.source.rebuild.settings import HOOKS
 from debgen.source.tree import editing, find_root
 
-_ABOUT_PACKS = (
-    "This is the rebuild method, with one build for each group. Packs build once, copy no scripts "
-    "and serve mixed GPUs: to use them, run debgen revert and then debgen init --method packs."
-)
 
-
-def _hooks(_ctx: click.Context, _option: click.Parameter, values: list[str]) -> dict[str, str]:
-    hooks = dict(value.partition("=")[::2] for value in values)
-    if not all(step in HOOKS and command for step, command in hooks.items()):
-        raise click.BadParameter(f"write STEP=COMMAND; the steps are {', '.join(HOOKS)}")
-    return hooks
+def _method(_ctx: click.Context, _option: click.Parameter, value: str | None) -> None:
+    if value == config.REBUILD:
+        raise UserError(
+            "the rebuild method is gone: packs build once and serve every GPU",
+            remedy="run debgen init without --method; in a tree that rebuild has split, run "
+            "debgen generate, which moves it to packs under the same package names",
+        )
 
 
 def _soname(_ctx: click.Context, _option: click.Parameter, value: str | None) -> str | None:
@@ -31,36 +27,27 @@ def _soname(_ctx: click.Context, _option: click.Parameter, value: str | None) ->
     return value
 
 
-def _check_options(choices: adopt.Choices) -> None:
-    if choices.method == config.PACKS:
-        if choices.targets_variable or choices.hooks:
-            raise click.UsageError("packs need neither --targets-variable nor --hook; drop them")
-    elif choices.no_groups:
-        raise click.UsageError("--no-groups needs --method packs")
-    elif choices.more_packages:
-        raise click.UsageError("the rebuild method splits one package; add --method packs")
-    if choices.no_groups and (choices.package or choices.soname or choices.whole):
-        raise click.UsageError("--no-groups splits nothing; drop --package, --soname and --whole")
-
-
 @click.command("init")
 @click.argument("directory", metavar="[DIR]", type=click.Path(path_type=Path), default=".")
 @click.option(
     "--method",
     type=click.Choice(config.METHODS, case_sensitive=False),
-    help="packs builds once and cuts the GPU code out. rebuild, the default, builds each group.",
+    callback=_method,
+    expose_value=False,
+    is_eager=True,
+    hidden=True,
 )
 @click.option(
     "--package",
     "packages",
     metavar="NAME",
     multiple=True,
-    help="The binary package to split. Repeatable with packs.",
+    help="The binary package to split. Repeatable.",
 )
 @click.option(
     "--no-groups",
     is_flag=True,
-    help="With packs: add no package, and so no trip through NEW. The packs stay in their package.",
+    help="Add no package, and so no trip through NEW. The packs stay in their package.",
 )
 @click.option("--soname", metavar="NAME", callback=_soname, help="The SONAME of its main library.")
 @click.option(
@@ -69,30 +56,13 @@ def _check_options(choices: adopt.Choices) -> None:
     multiple=True,
     help="Give this group one package in place of its parts, as in --whole gfx9.",
 )
-@click.option(
-    "--targets-variable",
-    metavar="NAME",
-    help="With rebuild: the exported variable that holds the ISA list.",
-)
-@click.option(
-    "--hook",
-    "hooks",
-    metavar="STEP=COMMAND",
-    multiple=True,
-    callback=_hooks,
-    help="With rebuild: the shell command that does one group's configure, build, install or fixup "
-    "step. Repeatable.",
-)
 @remember_archmap
 def command(
     directory: Path,
-    method: str | None,
     packages: tuple[str, ...],
     no_groups: bool,
     soname: str | None,
     whole: tuple[str, ...],
-    targets_variable: str | None,
-    hooks: dict[str, str],
 ) -> None:
     """Split a source package by GPU group.
 
@@ -103,22 +73,18 @@ def command(
 
     \b
     Examples:
-      debgen init --method packs && dpkg-buildpackage -b
-      debgen init --method packs --no-groups
+      debgen init && dpkg-buildpackage -b
+      debgen init --no-groups
       debgen init --package libfoo0 --whole gfx9
     """
-    package, *more_packages = dict.fromkeys(packages) or [None]
+    if no_groups and (packages or soname or whole):
+        raise click.UsageError("--no-groups splits nothing; drop --package, --soname and --whole")
     choices = adopt.Choices(
-        package=package,
+        packages=tuple(dict.fromkeys(packages)),
         soname=soname,
         whole=tuple(name.lower() for name in whole),
-        targets_variable=targets_variable,
-        hooks=hooks,
-        method=method,
-        more_packages=tuple(filter(None, more_packages)),
         no_groups=no_groups,
     )
-    _check_options(choices)
     root = find_root(directory)
     # An upstream tree may have been unpacked inside some other package's.
     if (directory / "CMakeLists.txt").exists() and not (root / "CMakeLists.txt").exists():
@@ -138,10 +104,8 @@ def command(
     if is_first:
         for line in advice.after_init(update.plan, root):
             say(line)
-    if is_first and method is None:
-        say(_ABOUT_PACKS)
     if is_new:
         say("Review the maintainer and descriptions in debian/control, and debian/copyright.")
     if is_first:
-        say("Run dch -r before the build to upload: debgen check refuses an UNRELEASED one.")
+        say("Run dch -r before the build to upload: the archive refuses an UNRELEASED one.")
     say("Next: dpkg-buildpackage -b, then debgen check on the .changes file.")

@@ -53,7 +53,7 @@ def _read_split(root: str, package: str, triplet: str) -> SplitLibrary:
     built = manifest.parse_groups(read_or_empty(f"{directory}/{manifest.GROUPS_FILE}"))
     packs_file = f"{directory}/{manifest.PACKS_FILE}"
     text = read_or_empty(packs_file)
-    common_targets = manifest.parse(text, packs_file).targets if text else ()
+    common_targets = manifest.parse_common_targets(text, packs_file) if text else ()
     present = {record.name for record in dpkg.packages(root, re.escape(package))}
     installed = tuple(group for group in built if names.group_package(package, group) in present)
     return SplitLibrary(package, triplet, built, installed, common_targets)

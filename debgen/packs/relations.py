@@ -13,7 +13,7 @@ from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs.allocation import Allocation
 
-# The other split libraries that this one needs, of either method: the targets of their groups.
+# The other split libraries that this one needs: the targets of their groups.
 Dependencies = Mapping[str, Mapping[str, Sequence[Target]]]
 
 

@@ -1,4 +1,4 @@
-"""Turn a source package into a split one: read the source, plan, render, write.
+"""Source packages: `init`, `generate` and `revert`, and the add-on's steps in a build.
 
     tree       the files under debian/, with pending changes that are written all at once
     journal    what lets a rerun undo a write that was killed half way
@@ -16,12 +16,14 @@
     generate   update(tree): bring everything up to date
     adopt, library, scaffold
                debgen init: debgen.yaml, the package to split, and a first packaging
-    prepare, rename, switch, merge
-               what follows when a package is added, renamed, changes method or is taken out
+    prepare, rename, merge
+               what follows when a package is added, renamed or taken out
+    from_rebuild
+               the move of a source that an earlier debgen split with the rebuild method
     revert     the way back
     advice     whether a split pays
-
-The two methods are `packs` and the package `rebuild`.
+    build_settings, addon/
+               the build dependency, and the Python behind dh_debgen
 
 Nothing here runs the package's own code: debian/rules is read, never executed.
 """

@@ -1,8 +1,7 @@
 """debgen init: choose the packages and the groups, and write debian/debgen.yaml."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 from debgen.base import names
 from debgen.base.errors import UserError, suggest
@@ -10,18 +9,16 @@ from debgen.base.textfile import read_text
 from debgen.gpus import archmap as archmaps
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.source import (
+    build_settings,
     changelog,
     config,
     control,
     generate,
     isa_lists,
     library,
-    packs,
-    rules,
     scaffold,
 )
 from debgen.source.isa_lists import IsaList
-from debgen.source.rebuild import attach
 from debgen.source.state import Edit
 from debgen.source.templates import Templates
 from debgen.source.tree import Tree
@@ -36,13 +33,9 @@ _WITHOUT_GROUPS = (
 class Choices:
     """What the maintainer says on the command line, where debgen would otherwise look."""
 
-    package: str | None = None
+    packages: tuple[str, ...] = ()
     soname: str | None = None
     whole: tuple[str, ...] = ()
-    targets_variable: str | None = None
-    hooks: Mapping[str, str] = field(default_factory=dict)
-    method: str | None = None  # None is rebuild
-    more_packages: tuple[str, ...] = ()
     no_groups: bool = False
 
 
@@ -50,7 +43,7 @@ def adopt(tree: Tree, choices: Choices, archmap_path: str | None = None) -> gene
     if tree.exists(config.PATH):
         _require_no_change(tree, choices)
         return generate.update(tree, archmap_path)
-    if choices.package is None:
+    if not choices.packages:
         config.require_not_lost(tree)
     archmap = archmaps.load(archmap_path)
     templates = Templates(tree)
@@ -58,18 +51,22 @@ def adopt(tree: Tree, choices: Choices, archmap_path: str | None = None) -> gene
         scaffold.write(tree, templates, _usual_targets(archmap), choices.soname)
 
     packages = _packages(tree, choices)
-    groups = _groups(archmap, choices.whole)
-    if choices.method == config.PACKS:
-        method_settings, edits = _packs_settings(tree, packages, groups, archmap)
-    else:
-        method_settings, edits = _rebuild_settings(tree, packages[0], groups, archmap, choices)
+    lists = isa_lists.read(isa_lists.readable_rules(tree))
+    # A wrong guess costs little: code without a group package goes to -common.
+    groups = _in_use(_groups(archmap, choices.whole), lists, archmap)
+    edits = []
+    if build_settings.is_attached(tree) and not config.is_lost(tree):
+        edits.append(build_settings.ALREADY_ATTACHED)
+    elif not packages:
+        edits += changelog.record(tree, _WITHOUT_GROUPS)
     soname = packages and (choices.soname or library.soname(tree, control.read(tree), packages[0]))
     text = templates.render(
-        "packs.yaml" if choices.method == config.PACKS else "debgen.yaml",
+        "debgen.yaml",
+        packages=packages,
+        groups=groups,
         soname=config.quote(soname) if soname else "",
         version=config.quote(changelog.open_version(tree)),
         archmap=_keep_archmap(tree, archmap_path, edits),
-        **method_settings,
     )
     is_lost = config.is_lost(tree)
     tree.write(config.PATH, text)
@@ -90,12 +87,10 @@ def _recall_split_versions(tree: Tree, packages: list[str]) -> None:
 def _require_no_change(tree: Tree, choices: Choices) -> None:
     """A second init is harmless if it asks for what is there."""
     settings = config.read(tree)
-    asked = [choices.package, *choices.more_packages] if choices.package else []
-    same = Choices(method=settings.method, no_groups=choices.no_groups and not settings.packages)
-    rest = replace(choices, package=None, more_packages=(), method=choices.method or same.method)
-    if rest != same or (asked and set(asked) != set(settings.packages)):
-        key = '"method" in ' if rest.method != same.method else ""
-        remedy = f"edit {key}this file and run debgen generate"
+    other_packages = choices.packages and set(choices.packages) != set(settings.packages)
+    unsplits = choices.no_groups and settings.packages
+    if other_packages or unsplits or choices.soname or choices.whole:
+        remedy = "edit this file and run debgen generate"
         cause = "this package is already split" if settings.packages else "debgen is already in use"
         raise UserError(cause, path=config.PATH, remedy=remedy)
 
@@ -104,50 +99,9 @@ def _packages(tree: Tree, choices: Choices) -> list[str]:
     source = control.read(tree)
     if choices.no_groups:
         return []
-    if choices.package is None:
+    if not choices.packages:
         return [library.find(tree, source).package]
-    asked = dict.fromkeys((choices.package, *choices.more_packages))
-    return [library.named(source, name).package for name in asked]
-
-
-def _packs_settings(
-    tree: Tree, packages: list[str], groups: list[Group], archmap: ArchMap
-) -> tuple[dict[str, object], list[Edit]]:
-    # A wrong guess costs little: code without a group's package goes to -common.
-    lists = isa_lists.read(isa_lists.readable_rules(tree))
-    settings: dict[str, object] = {"packages": packages, "groups": _in_use(groups, lists, archmap)}
-    if packs.is_attached(tree):
-        return settings, [] if config.is_lost(tree) else [packs.ALREADY_ATTACHED]
-    if packages:
-        return settings, []
-    maintainer = control.read(tree).source.get("Maintainer")
-    return settings, changelog.record(tree, maintainer, _WITHOUT_GROUPS)
-
-
-def _rebuild_settings(
-    tree: Tree, package: str, groups: list[Group], archmap: ArchMap, choices: Choices
-) -> tuple[dict[str, object], list[Edit]]:
-    if packs.is_attached(tree):
-        raise UserError(
-            f"this source builds with {names.ADDON_PACKAGE}, which rebuild does not go with",
-            path=control.PATH,
-            remedy="pass --method packs, or drop that build dependency",
-        )
-    variable, edits = attach.find_variable(tree, choices.targets_variable)
-    makefile = rules.Rules(tree.require(rules.PATH))
-    # A written list decides by itself which groups get a package, now and after it changes.
-    computed = isa_lists.in_variable(makefile, variable) is None
-    lists = isa_lists.read(makefile, variable)
-    settings: dict[str, object] = {
-        "package": package,
-        "groups": _in_use(groups, lists, archmap) if computed else [g.name for g in groups],
-        "computed": computed,
-        "variable": config.quote(variable.name),
-        "by_flags": variable.by_flags,
-        "flags": attach.other_groups_flags(tree, package, variable),
-        "hooks": {step: config.quote(command) for step, command in choices.hooks.items()},
-    }
-    return settings, edits
+    return [library.named(source, name).package for name in choices.packages]
 
 
 def _usual_targets(archmap: ArchMap) -> tuple[str, ...]:

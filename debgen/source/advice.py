@@ -18,7 +18,7 @@ from debgen.source.tree import Tree
 
 # Unpacking a larger one takes more seconds than init should.
 _QUICK_DEB_SIZE = 16 << 20
-_WITHOUT_GROUPS = "debgen revert, then debgen init --method packs --no-groups, adds no package."
+_WITHOUT_GROUPS = "debgen revert, then debgen init --no-groups, adds no package."
 
 
 def after_init(plan: Plan, root: Path) -> Iterator[str]:

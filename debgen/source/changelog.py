@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from email.utils import formatdate
 
 from debgen.base.errors import UserError
+from debgen.source import control
 from debgen.source.state import Edit
 from debgen.source.tree import Tree
 
@@ -143,12 +144,13 @@ def open_version(tree: Tree) -> str:
     return next_version(newest.version) if newest.released else newest.version
 
 
-def record(tree: Tree, maintainer: str, item: str, package: str = "") -> list[Edit]:
+def record(tree: Tree, item: str, package: str = "") -> list[Edit]:
     """Add an item about a package to the UNRELEASED entry, opening one if there is none."""
     text = tree.require(PATH)
     newest = parse(text)[0]
     edits = []
     if newest.released:
+        maintainer = control.read(tree).source.get("Maintainer")
         entry = empty_entry(newest.source, open_version(tree), author(maintainer)) + "\n"
         start = _first_entry(text)
         text = text[:start] + entry + text[start:]

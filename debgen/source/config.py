@@ -13,9 +13,6 @@ from debgen.gpus import archmap as archmaps
 from debgen.gpus.archmap import GROUP_NAME, ArchMap, Group
 from debgen.source import control
 from debgen.source.changelog import VERSION
-from debgen.source.isa_lists import Variable
-from debgen.source.rebuild import settings as rebuild_settings
-from debgen.source.rebuild.settings import RebuildSettings
 from debgen.source.tree import Tree
 
 PATH = "debian/debgen.yaml"
@@ -23,10 +20,12 @@ FORMAT = 2
 PACKS, REBUILD = METHODS = ("packs", "rebuild")
 SONAME = r"[A-Za-z0-9_][A-Za-z0-9_+.-]*\.so(?:\.[A-Za-z0-9_.]+)?"
 FORMAT_2_KEYS = ("method", "packages", "upgrade-from", "compress", "keep-debug", "exclude")
-KEYS = (
-    "package", "soname", "split-version", "groups", "transitional", "archmap",
-    *rebuild_settings.KEYS, *FORMAT_2_KEYS,
+# Stored files may have these. They mean nothing now, and generate removes them.
+REBUILD_KEYS = (
+    "flags-variable", "targets-variable", "other-groups-flags", "hooks", "fat-targets",
+    "allow-partial",
 )  # fmt: skip
+KEYS = ("package", "soname", "split-version", "groups", "transitional", "archmap", *FORMAT_2_KEYS)
 # Stands for a split version that was left empty. Every real one is higher, so generate corrects it.
 NO_VERSION = "0~"
 
@@ -43,31 +42,24 @@ class PacksSettings:
 
 @dataclass(frozen=True)
 class Config:
-    """The settings of the method that is not in use are checked, and wait for a move back."""
-
-    method: str
+    is_rebuild: bool  # it was written for the rebuild method, and generate has yet to move it
     packages: Mapping[str, str]  # the packages to split, each with its first split version
     soname: str  # of the first package
     groups: tuple[str, ...]
     transitional: tuple[str, ...]
-    upgrade_from: str  # the method of an earlier release that users may still have, or ""
+    upgrade_from: str  # REBUILD while machines may have that method's packages, PACKS after, or ""
     archmap: str
     packs: PacksSettings
-    rebuild: RebuildSettings | None  # None under packs
     nodes: Mapping[str, Node]  # for the line of each key
 
     @property
     def package(self) -> str:
-        """The first package to split, which under rebuild is the only one."""
+        """The first package to split."""
         return next(iter(self.packages), "")
 
     @property
     def split_version(self) -> str:
         return self.packages.get(self.package, "")
-
-    @property
-    def variable(self) -> Variable | None:
-        return self.rebuild.variable if self.rebuild else None
 
     def node_of(self, package: str) -> Node:
         """Where a package is named."""
@@ -94,7 +86,7 @@ def require_not_lost(tree: Tree) -> None:
             f"no such file, but debgen has split {control.PATH}",
             path=PATH,
             remedy="restore it and add it to version control, or write it again with "
-            "debgen init --method METHOD --package NAME",
+            "debgen init --package NAME",
         )
 
 
@@ -104,7 +96,7 @@ def parse(text: str) -> Config:
         raise UserError("not UTF-8 text", path=PATH, line=line, remedy="save it as UTF-8")
     root = yamlfile.parse(text, PATH)
     root.check_format(FORMAT)
-    nodes = root.fields(("format",), KEYS)
+    nodes = root.fields(("format",), (*KEYS, *REBUILD_KEYS))
 
     def one(key: str, pattern: str, what: str) -> str:
         return nodes[key].text(pattern, what) if key in nodes else ""
@@ -118,12 +110,10 @@ def parse(text: str) -> Config:
     def choice(key: str, choices: tuple[str, ...], what: str, default: str) -> str:
         return nodes[key].choice(choices, what) if key in nodes else default
 
-    method = choice("method", METHODS, "method", REBUILD)
-    packages = _packages(root, method)
-    rebuild = rebuild_settings.parse(root)
     return Config(
-        method=method,
-        packages=packages,
+        # debgen 0.1 had one method, and did not name it.
+        is_rebuild=choice("method", METHODS, "method", REBUILD) == REBUILD,
+        packages=_packages(root),
         soname=one("soname", SONAME, "a name like libfoo.so.0"),
         groups=groups("groups"),
         transitional=groups("transitional"),
@@ -134,13 +124,12 @@ def parse(text: str) -> Config:
             keep_debug=choice("keep-debug", _TRUE + _FALSE, "value", "false") in _TRUE,
             exclude=many("exclude", r"[^\0\n]+", "part of a path, or a pattern with *"),
         ),
-        rebuild=rebuild if method == REBUILD else None,
         nodes=nodes,
     )
 
 
-def _packages(root: Node, method: str) -> dict[str, str]:
-    """`package` with `split-version`, or `packages`, or under packs neither."""
+def _packages(root: Node) -> dict[str, str]:
+    """`package` with `split-version`, or `packages`, or neither."""
     nodes = root.mapping()
     a_name, a_version = "a package name like libfoo0, in lower case", "a Debian version like 1.0-2"
     packages = {}
@@ -153,7 +142,7 @@ def _packages(root: Node, method: str) -> dict[str, str]:
                 raise node.error(f"{name[:80]!r} is not valid for packages", f"write {a_name}")
             packages[name] = node.text(f"(?:{VERSION})?", a_version) or NO_VERSION
         required = ("groups",) if packages else ()
-    elif method == REBUILD or "package" in nodes or "split-version" in nodes:
+    elif "package" in nodes or "split-version" in nodes:
         required = ("package", "split-version", "groups")
     for key in required:
         if key not in nodes:
@@ -161,10 +150,6 @@ def _packages(root: Node, method: str) -> dict[str, str]:
     if "package" in nodes:
         name = nodes["package"].text(PACKAGE_NAME, a_name)
         packages[name] = nodes["split-version"].text(VERSION, a_version)
-    if method == REBUILD and len(packages) != 1:
-        raise nodes["packages"].error(
-            "the rebuild method splits exactly one package", 'list one, or write "method: packs"'
-        )
     return packages
 
 
@@ -203,16 +188,23 @@ def inline_list(items: Iterable[str]) -> str:
     return f"[{', '.join(items)}]"
 
 
-def with_key(text: str, key: str, value: str, comment: str = "") -> str:
-    """The file with one top-level key set, and all else as it was. A new key gets the comment."""
-    line = f"{key}: {value}"
-    text, count = re.subn(rf"^{key}\s*:.*(?:\n[ \t-].*)*", lambda _: line, text, flags=re.M)
-    above = f"# {comment}\n" if comment else ""
-    return text if count else f"{text.rstrip()}\n{above}{line}\n"
+def _entry(key: str) -> re.Pattern[str]:
+    """Matches a top-level key, with all the lines of its value."""
+    more_lines = r"(?:\n(?:#.*\n|\n)*[ \t\]}-].*)*"
+    return re.compile(rf"""^["']?{key}["']?\s*:.*{more_lines}\n?""", re.MULTILINE)
 
 
 def set_key(tree: Tree, key: str, value: str, comment: str = "") -> None:
-    tree.edit(PATH, with_key(tree.require(PATH), key, value, comment))
+    """Set one top-level key, and leave all else as it was. A new key gets the comment."""
+    line = f"{key}: {value}\n"
+    text, count = _entry(key).subn(lambda _: line, tree.require(PATH))
+    above = f"# {comment}\n" if comment else ""
+    tree.edit(PATH, text if count else f"{text.rstrip()}\n{above}{line}")
+
+
+def remove_keys(tree: Tree, keys: Iterable[str]) -> None:
+    for key in keys:
+        tree.edit(PATH, _entry(key).sub("", tree.require(PATH)))
 
 
 def set_package(tree: Tree, package: str, *, name: str = "", version: str = "") -> None:

@@ -7,23 +7,22 @@ from debian.debian_support import Version
 
 import debgen
 from debgen.source import (
+    build_settings,
     changelog,
     config,
     control,
+    from_rebuild,
     history,
-    packs,
     prepare,
     recall,
     rename,
     render,
     stanzas,
     state,
-    switch,
 )
 from debgen.source.editor import editing_stanza
 from debgen.source.merge import merge
 from debgen.source.plan import Plan, read_plan, read_splits
-from debgen.source.rebuild import attach
 from debgen.source.state import Edit, State
 from debgen.source.sync import Edited, Sync
 from debgen.source.templates import Templates
@@ -41,6 +40,7 @@ class Update:
     unreleased: list[str]  # all binary packages that the archive has not seen
     notes: list[str]
     newer_debgen: str  # the version whose work the changes would undo, or ""
+    was_rebuild: bool  # whether this run moves the source from the rebuild method
 
 
 def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = ()) -> Update:
@@ -52,13 +52,13 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
 
     # First complete what the maintainer began in debgen.yaml, debian/control or the changelog.
     old, notes = rename.follow(tree, _with_edits(stored, edits))
-    old = _with_edits(old, _prepare_new_packages(tree))
+    old = _prepare_new_packages(tree, old)
     old, version_notes = history.correct_split_versions(tree, old)
     old = history.correct_state(tree, old, archmap)
-    move = switch.follow(tree, old, archmap)
-    old = _with_edits(move.state, switch.complete_rebuild_settings(tree))
+    had_rebuild = from_rebuild.has_users(tree, old)
+    old, move_notes = from_rebuild.migrate(tree, old, archmap)
     config.raise_format(tree)
-    notes += state_notes + version_notes + move.notes
+    notes += state_notes + version_notes + move_notes
 
     plan = read_plan(tree, archmap_path)
     lingering = history.lingering_packages(tree, old)
@@ -68,9 +68,11 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
         plan = read_plan(tree, archmap_path)
 
     sync, generated = _write_generated(tree, plan, old)
-    old = _with_edits(old, _attach(tree, plan, move))
+    old = _with_edits(old, _attach(tree, plan))
     merged = [package for package in old.packages if package not in plan.config.packages]
-    transitional = [name for package in merged for name in merge(tree, old, package, archmap)]
+    transitional = []
+    for package in merged:
+        transitional += merge(tree, old, package, archmap, had_rebuild=had_rebuild)
     if transitional:
         notes.append(f"Merged. Now transitional: {', '.join(transitional)}.")
 
@@ -80,7 +82,7 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     known = {**dict.fromkeys(lingering, ""), **old.added_after}
     new = State(
         debgen_version=stored.debgen_version,
-        method=plan.config.method,
+        method=config.PACKS,
         packages=tuple(plan.config.packages),
         soname=plan.config.soname,
         files=sync.file_digests,
@@ -97,6 +99,7 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
         unreleased=[name for name in ours if name not in released],
         notes=notes,
         newer_debgen=newer_debgen,
+        was_rebuild=settings.is_rebuild or stored.method == config.REBUILD,
     )
 
 
@@ -104,13 +107,17 @@ def _with_edits(old: State, edits: Sequence[Edit]) -> State:
     return replace(old, edits=(*old.edits, *edits))
 
 
-def _prepare_new_packages(tree: Tree) -> list[Edit]:
+def _prepare_new_packages(tree: Tree, old: State) -> State:
     known = state.read(tree).packages
-    edits = []
     for split in read_splits(config.read(tree), control.read(tree)):
-        if split.package not in known and not stanzas.is_metapackage(split.stanza):
-            edits += prepare.first_split(tree, split.package)
-    return edits
+        if split.package in known or stanzas.is_metapackage(split.stanza):
+            continue
+        if released := prepare.take_back_merge(tree, split.package):
+            old = replace(old, added_after={**old.added_after, **dict.fromkeys(released, "")})
+            old = _with_edits(old, prepare.allow_multiarch(tree, split.package))
+        else:
+            old = _with_edits(old, prepare.first_split(tree, split.package))
+    return old
 
 
 def _keep_replaced_groups(tree: Tree, plan: Plan, released: set[str]) -> list[str]:
@@ -134,32 +141,26 @@ def _keep_replaced_groups(tree: Tree, plan: Plan, released: set[str]) -> list[st
 def _write_generated(tree: Tree, plan: Plan, old: State) -> tuple[Sync, list[str]]:
     """Returns the names of the generated binary packages too."""
     templates = Templates(tree)
+    templates.require_known_overrides()
     wanted: dict[str, str | None] = {}
     for split in plan.splits:
         wanted[split.package] = None
         wanted.update(render.control_stanzas(plan, split, templates))
     sync = Sync(tree, old)
-    sync.files(render.files(plan, tree, templates))
-    sync.stanzas(control.TESTS_PATH, render.test_stanzas(plan, templates))
+    sync.files(render.files(plan, templates))
+    sync.stanzas(control.TESTS_PATH, {})  # Only the rebuild method had any.
     sync.stanzas(control.PATH, wanted)
     return sync, [name for name, text in wanted.items() if text is not None]
 
 
-def _attach(tree: Tree, plan: Plan, move: switch.Move) -> list[Edit]:
+def _attach(tree: Tree, plan: Plan) -> list[Edit]:
     """Tie the maintainer's files to the generated ones."""
     edits = []
     for split in plan.splits:
         with editing_stanza(tree, split.package) as editor:
             editor.make_metapackage()
         edits += editor.edits
-    if not plan.rebuild:
-        return edits + packs.attach(tree)
-    if move.state.method != plan.config.method:
-        templates = Templates(tree)
-        if not move.is_return:
-            edits += attach.add_news(tree, plan, templates)
-        edits += attach.add_copyright(tree, templates)
-    return edits + attach.attach(tree)
+    return edits + build_settings.attach(tree)
 
 
 def _with_history(

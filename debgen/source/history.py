@@ -14,7 +14,7 @@ from debgen.base import names
 from debgen.gpus.archmap import ArchMap
 from debgen.source import changelog, config
 from debgen.source.changelog import ChangelogEntry
-from debgen.source.state import State
+from debgen.source.state import Edit, State
 from debgen.source.tree import Tree
 
 # Narrow on purpose: a later "Fix the split by GPU" must not pass for the split itself.
@@ -24,6 +24,15 @@ _REWORDED_SPLIT = re.compile(r"(?:\S+: )?Split\b.*\b(?:GPU|ISA|gfx)", re.IGNOREC
 def split_phrase(package: str) -> str:
     """How the changelog item for a first split begins."""
     return f"Split {package} by GPU group"
+
+
+def announce_split(tree: Tree, package: str) -> list[Edit]:
+    item = (
+        f"{split_phrase(package)}, so that a machine can install just the code for its own GPU. "
+        "It is still built once, and the installed GPU code is joined at load time. "
+        f"{package} becomes a metapackage."
+    )
+    return changelog.record(tree, item, package)
 
 
 def is_released(entries: Iterable[ChangelogEntry], version: str) -> bool:
@@ -63,7 +72,7 @@ def correct_split_versions(tree: Tree, old: State) -> tuple[State, list[str]]:
     entries = changelog.read(tree)
     notes = []
     for package, version in config.read(tree).packages.items():
-        entry = _entry_of_split(entries, package, version)
+        entry = entry_of_split(entries, package, version)
         if entry is None or entry.version == version:
             continue
         if version == config.NO_VERSION or is_released(
@@ -75,7 +84,7 @@ def correct_split_versions(tree: Tree, old: State) -> tuple[State, list[str]]:
     return old, notes
 
 
-def _entry_of_split(
+def entry_of_split(
     entries: list[ChangelogEntry], package: str, version: str
 ) -> ChangelogEntry | None:
     """The entry with debgen's item or, if that was reworded, the first that speaks of a split."""

@@ -6,7 +6,6 @@ pkg-rocm-tools' rocm-target-arch, which has one for each distribution.
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,30 +29,15 @@ _LEFT_TO_UPSTREAM = {"off", "false", "no", "0", "all", "all-major", "default"}
 
 
 @dataclass(frozen=True)
-class Variable:
-    """The make variable that holds the ISA list: among CMake flags, or alone in the environment."""
-
-    name: str
-    by_flags: bool
-
-
-@dataclass(frozen=True)
 class IsaList:
     words: tuple[str, ...]
     distribution: str = ""  # whose list of pkg-rocm-tools this is; "" if debian/rules has it
     may_shrink: bool = False  # with --reduce, a build dependency can take ISAs away
 
 
-def read(makefile: Rules, variable: Variable | None = None) -> tuple[IsaList, ...]:
-    """Every list that a build may get; none if only a build can tell.
-
-    Without the variable that holds the list, every flag and variable that looks like one counts.
-    """
-
-    def words_of(rules: Rules) -> tuple[str, ...] | None:
-        return in_variable(rules, variable) if variable else written(rules)
-
-    if (words := words_of(makefile)) is not None:
+def read(makefile: Rules) -> tuple[IsaList, ...]:
+    """Every list that a build may get; none if only a build can tell."""
+    if (words := written(makefile)) is not None:
         return (IsaList(words),)
     calls = [line.text for line in makefile.statements if "rocm-target-arch" in line.text]
     if not calls:
@@ -64,7 +48,7 @@ def read(makefile: Rules, variable: Variable | None = None) -> tuple[IsaList, ..
     lists = []
     for distribution, isas in offered.items():
         answer = offered.get(chosen[1], offered.get("unstable")) if chosen else isas
-        if (words := words_of(Rules(makefile.text, rocm_target_arch=answer))) is None:
+        if (words := written(Rules(makefile.text, rocm_target_arch=answer))) is None:
             return ()
         lists.append(IsaList(words, distribution, may_shrink))
     return tuple(lists)
@@ -95,55 +79,6 @@ def rocm_tools_lists() -> dict[str, tuple[str, ...]]:
         if path.is_file():
             lists[path.name] = tuple(re.sub(r"#.*", "", read_text(path)).split())
     return lists
-
-
-def in_variable(makefile: Rules, variable: Variable) -> tuple[str, ...] | None:
-    """The list in a known variable, with the ISAs of every branch; None if it is computed."""
-    texts = _texts_in_variable(makefile, variable)
-    if variable.name not in makefile.assignments or not texts:
-        how = 'put -DGPU_TARGETS="..." in it' if variable.by_flags else "set it"
-        raise UserError(
-            f"{variable.name} does not hold the ISA list",
-            path=PATH,
-            line=makefile.line_of(variable.name),
-            remedy=f"{how}, or name the right variable in debian/debgen.yaml",
-        )
-    text = " ".join(texts)
-    if UNKNOWN in text or (variable.by_flags and re.search("[$`]", text)):
-        return None
-    words = tuple(dict.fromkeys(re.findall(r"[^;,\s]+", text)))
-    # A list that is set only under some condition says nothing of the other builds.
-    certain = _texts_in_variable(makefile.without_optional_assignments(), variable)
-    return None if words and not words_in(" ".join(certain)) else words
-
-
-def _texts_in_variable(makefile: Rules, variable: Variable) -> list[str]:
-    reference = f"$({variable.name})"
-    return (
-        lists_in_flags(makefile, reference) if variable.by_flags else [makefile.expand(reference)]
-    )
-
-
-def flags(makefile: Rules, text: str) -> list[str]:
-    """The arguments that CMake gets from this text. It takes "-D NAME=VALUE" as one."""
-    try:
-        words = shlex.split(makefile.expand(text))
-    except ValueError:
-        remedy = "close the quote"
-        raise UserError(f"unbalanced quotes in {text[:60]}", path=PATH, remedy=remedy) from None
-    joined: list[str] = []
-    for word in words:
-        if joined[-1:] == ["-D"]:
-            joined[-1] += word
-        else:
-            joined.append(word)
-    return joined
-
-
-def lists_in_flags(makefile: Rules, text: str) -> list[str]:
-    """The value of each flag that gives CMake an ISA list."""
-    matches = (re.match(f"{LIST_FLAG}(.*)", word) for word in flags(makefile, text))
-    return [match[1] for match in matches if match]
 
 
 def written(makefile: Rules) -> tuple[str, ...] | None:
@@ -181,10 +116,6 @@ def list_texts(makefile: Rules) -> list[str]:
 def lists_in(command: str) -> list[str]:
     """The value of each ISA flag in any shell text, even one whose quotes do not pair."""
     return [match[2] or match[4] or match[5] or "" for match in _FLAG_AND_LIST.finditer(command)]
-
-
-def without_lists(command: str) -> str:
-    return _FLAG_AND_LIST.sub("", command)
 
 
 def words_in(text: str) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ def find(tree: Tree, source: SourceControl) -> ControlStanza:
             path=control.PATH,
             line=source.binaries[0].line,
             remedy="a library of headers alone needs no split; to split another kind of package, "
-            "name it with --package; to shrink its test programs, use --method packs --no-groups",
+            "name it with --package; to shrink its test programs, use --no-groups",
         )
     raise UserError(
         f"any of {', '.join(stanza.package for stanza in candidates)} could be the one to split",

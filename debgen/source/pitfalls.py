@@ -1,4 +1,4 @@
-"""What in the maintainer's files means something else once a package is split, by either method."""
+"""What in the maintainer's files means something else once a package is split."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -10,7 +10,6 @@ from debgen.source.rules import Line, Rules
 from debgen.source.tree import Tree
 
 EVERYTHING = "debian/tmp/*"  # the install list of what was a source's only package
-_CONTROL_FILES = ("preinst", "postinst", "prerm", "postrm", "triggers", "alternatives")
 
 
 def find(
@@ -37,31 +36,23 @@ def _about_package(
     tree: Tree, source: SourceControl, package: str, makefile: Rules
 ) -> Iterator[UserError]:
     if [EVERYTHING] in source.install_lines(tree, package):
-        yield from at_lines(
-            matching(f"debian/{re.escape(package)}/", makefile.commands_around("dh_auto_install")),
+        yield from _at_lines(
+            _matching(f"debian/{re.escape(package)}/", makefile.commands_around("dh_auto_install")),
             f"at this step the files of {package} are in debian/tmp",
             "change them there",
         )
-    yield from at_lines(
-        matching("--link-doc", makefile.statements),
-        f"a group's package can be installed without {package} and its documentation",
+    yield from _at_lines(
+        _matching("--link-doc", makefile.statements),
+        f"a group package can be installed without {package} and its documentation",
         "drop --link-doc",
     )
-    for kind in _CONTROL_FILES:
-        if tree.exists(path := source.helper_file(tree, package, kind)):
-            yield UserError(
-                f"this acts only when the metapackage {package} is installed",
-                path=path,
-                remedy=f"move what every machine needs to {package}-common: under the rebuild "
-                "method, in an override of the common.* templates",
-            )
 
 
-def matching(pattern: str, lines: Iterable[Line]) -> list[Line]:
+def _matching(pattern: str, lines: Iterable[Line]) -> list[Line]:
     return [line for line in lines if re.search(pattern, line.text)]
 
 
-def at_lines(lines: Iterable[Line], cause: str, remedy: str) -> Iterator[UserError]:
+def _at_lines(lines: Iterable[Line], cause: str, remedy: str) -> Iterator[UserError]:
     """One warning for each of these lines of debian/rules."""
     for number in sorted({line.number for line in lines}):
         yield UserError(cause, path=rules.PATH, line=number, remedy=remedy)

@@ -7,11 +7,9 @@ from debgen.base import names
 from debgen.base.errors import UserError, suggest
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.source import config as configs
-from debgen.source import control, isa_lists, pitfalls, rules
+from debgen.source import control, isa_lists, pitfalls
 from debgen.source.config import Config
 from debgen.source.control import ControlStanza, SourceControl
-from debgen.source.rebuild import builds
-from debgen.source.rebuild.builds import Builds
 from debgen.source.tree import Tree
 
 
@@ -30,6 +28,11 @@ class Split:
     def common(self) -> str:
         return names.common(self.package)
 
+    @property
+    def unsplit_versions(self) -> str:
+        """The relation that matches the package as it was before the split."""
+        return f"{self.package} (<< {self.first_version}~)"
+
     def group_package(self, group: str) -> str:
         return names.group_package(self.package, group)
 
@@ -38,30 +41,10 @@ class Split:
 class Plan:
     config: Config
     archmap: ArchMap
-    source: str
     splits: tuple[Split, ...]  # none where the packs stay in their packages
     groups: tuple[Group, ...]  # those that get a package
     targets: tuple[str, ...] | None  # None if only a build can compute the ISA list
-    rebuild: Builds | None  # None under packs
     warnings: tuple[UserError, ...]
-
-    @property
-    def package(self) -> str:
-        """The first split package, which under rebuild is the only one."""
-        return self.config.package
-
-    @property
-    def common(self) -> str:
-        return names.common(self.package)
-
-    def variant(self, group: str) -> str:
-        return names.group_package(self.package, group)
-
-    @property
-    def example_group(self) -> str:
-        """The group to name in texts for users."""
-        group_names = [group.name for group in self.groups]
-        return "gfx10" if "gfx10" in group_names else group_names[-1]
 
     def successors(self, old_group: str) -> tuple[Group, ...]:
         """The groups that now hold a former group's ISAs."""
@@ -75,24 +58,15 @@ def read_plan(tree: Tree, archmap_path: str | None = None) -> Plan:
     source = control.read(tree)
     splits = read_splits(config, source)
     _require_compat(tree, source.source)
-    if config.rebuild:
-        makefile = rules.Rules(tree.require(rules.PATH))
-        rebuild = builds.read(tree, config, archmap, makefile)
-        groups, targets, warnings = rebuild.groups, rebuild.targets, rebuild.warnings
-    else:
-        # Packs need nothing from debian/rules. What can be read there only improves the report.
-        makefile = isa_lists.readable_rules(tree)
-        rebuild, warnings = None, ()
-        groups, targets = configs.listed_groups(config, archmap), isa_lists.written(makefile)
+    # The build needs nothing from debian/rules. What can be read there only improves the report.
+    makefile = isa_lists.readable_rules(tree)
     plan = Plan(
         config=config,
         archmap=archmap,
-        source=source.source.get("Source"),
         splits=splits,
-        groups=groups,
-        targets=targets,
-        rebuild=rebuild,
-        warnings=(*warnings, *pitfalls.find(tree, source, config.packages, makefile)),
+        groups=configs.listed_groups(config, archmap),
+        targets=isa_lists.written(makefile),
+        warnings=tuple(pitfalls.find(tree, source, config.packages, makefile)),
     )
     for name in config.transitional:
         if not plan.successors(name) or name in (group.name for group in plan.groups):

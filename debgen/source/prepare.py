@@ -4,6 +4,7 @@ import re
 
 from debgen.base import names, relations
 from debgen.source import changelog, config, control, history, rules
+from debgen.source.control import ControlStanza
 from debgen.source.editor import editing_stanza
 from debgen.source.pitfalls import EVERYTHING
 from debgen.source.state import Edit
@@ -13,42 +14,63 @@ _SINGLE_BINARY = "dh-sequence-single-binary"
 
 
 def first_split(tree: Tree, package: str) -> list[Edit]:
-    edits = _remove_merge(tree, package)
+    edits = _remove_merge(tree, package) + allow_multiarch(tree, package)
+    return edits + _install_everything(tree) + history.announce_split(tree, package)
+
+
+def allow_multiarch(tree: Tree, package: str) -> list[Edit]:
     with editing_stanza(tree, package) as editor:
         if not editor.stanza.field("Multi-Arch") and _suits_multiarch(tree, package):
             editor.add_field("Multi-Arch", "same", before="Depends")
-    return [*edits, *editor.edits, *_install_everything(tree), *announce(tree, package)]
+    return editor.edits
 
 
-def announce(tree: Tree, package: str) -> list[Edit]:
-    if config.read(tree).method == config.PACKS:
-        how = "It is still built once, and the installed GPU code is joined at load time."
-    else:
-        how = "It is built once for each group, and the variant for the detected GPU is activated."
-    item = (
-        f"{history.split_phrase(package)}, so that a machine can install just the code for its "
-        f"own GPU. {how} {package} becomes a metapackage."
+def take_back_merge(tree: Tree, package: str) -> list[str]:
+    """Undo a debgen revert that was never uploaded, so that the earlier split goes on.
+
+    Returns the packages of that split, or nothing if there is no such revert.
+    """
+    newest, *earlier = changelog.read(tree)
+    item = re.search(
+        rf"\n  \* Merge the [\w ]+ back into {re.escape(package)}\.\s.*(\n    .*)*", newest.text
     )
-    return changelog.record(tree, control.read(tree).source.get("Maintainer"), item, package)
+    split = history.entry_of_split(earlier, package, config.NO_VERSION)
+    parts = [stanza.package for stanza in _transitional_stanzas(tree, package)]
+    if newest.released or not (item and split and parts):
+        return []
+    _remove_merge(tree, package)
+    Edit(changelog.PATH, "", item[0]).undo(tree)
+    changelog.drop_empty_entry(tree)
+    config.set_package(tree, package, version=split.version)
+    return parts
+
+
+def _transitional_stanzas(tree: Tree, package: str) -> list[ControlStanza]:
+    """Those that an earlier debgen revert left after the package's own."""
+    source = control.read(tree)
+    library = source.binary(package)
+    if library is None or names.meta(package) not in relations.names(library.get("Provides")):
+        return []
+    found = []
+    for stanza in source.binaries[source.binaries.index(library) + 1 :]:
+        if stanza.get("Section") != "oldlibs" or not stanza.package.startswith(f"{package}-"):
+            break
+        found.append(stanza)
+    return found
 
 
 def _remove_merge(tree: Tree, package: str) -> list[Edit]:
     """Remove the relations and transitional packages that an earlier debgen revert left."""
     before = tree.require(control.PATH)
-    source = control.read(tree)
-    library = source.binary(package)
+    library = control.read(tree).binary(package)
     if library is None or names.meta(package) not in relations.names(library.get("Provides")):
         return []
-    end = library.end
-    parts = ["common", "meta"]
-    for stanza in source.binaries[source.binaries.index(library) + 1 :]:
-        if stanza.get("Section") != "oldlibs" or not stanza.package.startswith(f"{package}-"):
-            break
-        parts.append(stanza.package.removeprefix(f"{package}-"))
-        end = stanza.end
+    transitional = _transitional_stanzas(tree, package)
+    end = transitional[-1].end if transitional else library.end
     tree.edit(control.PATH, before[: library.end] + before[end:])
+    parts = [names.common(package), names.meta(package), *(s.package for s in transitional)]
     with editing_stanza(tree, package) as editor:
-        editor.drop_relations(rf"{re.escape(package)}-({'|'.join(map(re.escape, parts))})\b")
+        editor.drop_relations(rf"({'|'.join(map(re.escape, parts))})\b")
     return [Edit(control.PATH, before[library.start : end], editor.text, package)]
 
 

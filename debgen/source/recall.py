@@ -7,11 +7,9 @@ from debian.debian_support import Version
 
 from debgen.base import names
 from debgen.gpus.archmap import ArchMap
-from debgen.source import changelog, config, control, history, rules, stanzas
+from debgen.source import changelog, config, control, from_rebuild, history, rules, stanzas
 from debgen.source.config import Config
 from debgen.source.pitfalls import EVERYTHING
-from debgen.source.rebuild import attach
-from debgen.source.rename import OWN_NEWS
 from debgen.source.state import Edit, State
 from debgen.source.templates import BANNER
 from debgen.source.tree import Tree
@@ -38,7 +36,7 @@ def state(tree: Tree, settings: Config, archmap: ArchMap) -> State:
     generated = [f"{control.PATH} {name}" for name in added_after]
     generated += [f"{control.TESTS_PATH} test-name=variant-{group}" for group in archmap.groups]
     return State(
-        method=config.REBUILD if attach.is_attached(tree) else config.PACKS,
+        method=config.REBUILD if from_rebuild.is_included(tree) else config.PACKS,
         packages=tuple(packages),
         soname=settings.soname,
         added_after=added_after,
@@ -49,13 +47,15 @@ def state(tree: Tree, settings: Config, archmap: ArchMap) -> State:
 
 
 def _generated_files(tree: Tree, packages: list[str]) -> list[str]:
-    # README.Debian is for users, so it alone has no banner.
+    # The rebuild method's README.Debian was for users, so it alone has no banner.
     guides = [f"debian/{names.common(package)}.README.Debian" for package in packages]
     banner = re.compile(rf"(.*\n)?.*{re.escape(BANNER.removeprefix('# '))}")
     found = []
     for directory in ("debian", "debian/debgen", "debian/tests"):
         for path in filter(tree.is_text, tree.names(directory)):
-            if banner.match(tree.require(path)) or (path in guides and attach.is_attached(tree)):
+            if banner.match(tree.require(path)) or (
+                path in guides and from_rebuild.is_included(tree)
+            ):
                 found.append(path)
     return found
 
@@ -71,10 +71,8 @@ def _edits(tree: Tree, packages: list[str], archmap: ArchMap) -> Iterator[Edit]:
         item = rf"\n  \* {re.escape(history.split_phrase(package))}.*(?:\n    .*)*"
         if match := re.search(item, newest.text):
             yield Edit(changelog.PATH, "", match[0], package)
-        for path in (f"debian/{package}.NEWS", "debian/NEWS"):
-            entries = re.split(r"^(?=\S)", tree.read(path) or "", flags=re.MULTILINE)
-            for entry in filter(OWN_NEWS.search, entries):
-                yield Edit(path, "", entry, package)
+        for path, entry in from_rebuild.news_entries(tree, package):
+            yield Edit(path, "", entry, package)
         # Left alone again, a package is installed to directly, and debian/tmp does not exist.
         was_alone = all(
             stanza.package in (package, *history.parts_of(package, archmap))
@@ -84,7 +82,7 @@ def _edits(tree: Tree, packages: list[str], archmap: ArchMap) -> Iterator[Edit]:
             path = source.helper_file(tree, package, "install")
             yield Edit(path, "", f"{EVERYTHING}\n", package)
     paragraph = re.search(
-        r"\n\nFiles: debian/debgen/\*(?:\n.+)*", tree.read(attach.COPYRIGHT) or ""
+        r"\n\nFiles: debian/debgen/\*(?:\n.+)*", tree.read(from_rebuild.COPYRIGHT) or ""
     )
     if paragraph:
-        yield Edit(attach.COPYRIGHT, "", paragraph[0])
+        yield Edit(from_rebuild.COPYRIGHT, "", paragraph[0])

@@ -9,13 +9,12 @@ from debgen.base import names
 from debgen.source import config, control, library, stanzas
 from debgen.source.config import Config
 from debgen.source.control import SourceControl
+from debgen.source.from_rebuild import OWN_NEWS
 from debgen.source.state import State
 from debgen.source.tree import Tree
 
 # These tell of the past, or name the old package in order to clean up after it.
 _HISTORY = re.compile(r"[./](changelog|maintscript)$")
-# debgen's own NEWS entry tells users which packages to install, so it must follow.
-OWN_NEWS = re.compile(r"is now split into one\s+variant")
 _PATCHES = "debian/patches/"
 
 
@@ -129,6 +128,7 @@ def _renamed_text(text: str, path: str, old: State, bump: _Bump) -> str:
 
 
 def _renamed_news(entry: str, bump: _Bump) -> str:
+    """debgen's own entry tells users which packages to install, so it must follow."""
     header, newline, body = entry.partition("\n")
     return header + newline + bump.rename(body) if OWN_NEWS.search(body) else entry
 

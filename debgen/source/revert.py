@@ -2,10 +2,18 @@
 
 from dataclasses import dataclass
 
-from debgen.source import changelog, config, control, generate, history, packs, state
+from debgen.source import (
+    build_settings,
+    changelog,
+    config,
+    control,
+    from_rebuild,
+    generate,
+    history,
+    state,
+)
 from debgen.source.editor import editing_stanza
 from debgen.source.merge import merge
-from debgen.source.rebuild import attach
 from debgen.source.state import State
 from debgen.source.sync import Edited, Sync
 from debgen.source.tree import Tree
@@ -26,6 +34,7 @@ def revert(tree: Tree, archmap_path: str | None = None) -> Reverted:
     old, _ = history.correct_split_versions(tree, state.read(tree))
     old = history.correct_state(tree, old, archmap)
 
+    had_rebuild = from_rebuild.has_users(tree, old)
     sync = Sync(tree, old)
     sync.files({})
     sync.stanzas(control.TESTS_PATH, {})
@@ -36,11 +45,10 @@ def revert(tree: Tree, archmap_path: str | None = None) -> Reverted:
         if control.read(tree).binary(package) is None:
             cause = f"debian/control has no package {package}"
             raise settings.nodes["format"].error(cause, "run debgen generate first")
-        transitional += merge(tree, old, package, archmap)
+        transitional += merge(tree, old, package, archmap, had_rebuild=had_rebuild)
     _undo_source_edits(tree, old, was_released)
     if was_released and not transitional:
-        maintainer = control.read(tree).source.get("Maintainer")
-        changelog.record(tree, maintainer, "Keep the GPU code in the linked files again.")
+        changelog.record(tree, "Keep the GPU code in the linked files again.")
     tree.remove(config.PATH)
     tree.remove(state.PATH)
     return Reverted([*edited, *sync.edited], transitional, was_released)
@@ -64,6 +72,6 @@ def _undo_source_edits(tree: Tree, old: State, was_released: bool) -> None:
     is_single = len(control.read(tree).binaries) == 1
     with editing_stanza(tree) as editor:
         editor.undo(edit for edit in old.edits if is_single or "single-binary" not in edit.old)
-    attach.detach(tree)
-    if packs.ALREADY_ATTACHED not in old.edits:
-        packs.detach(tree)
+    from_rebuild.remove_include(tree)
+    if build_settings.ALREADY_ATTACHED not in old.edits:
+        build_settings.detach(tree)

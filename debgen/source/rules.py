@@ -3,13 +3,12 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from debgen.base.errors import UserError
 
 PATH = "debian/rules"
 FIXED_LIST = "ROCM_TARGET_ARCH_FIXED"  # what rocm-target-arch prints, if it is set
-INCLUDE = "include debian/debgen/rules.mk"
 UNKNOWN = "\0"  # stands for text that only a build can compute
 
 _EXPANSION_LIMIT = 1 << 20
@@ -26,8 +25,6 @@ class Line:
     number: int
     start: int
     end: int
-    # For a command, each conditional around it within its rule: the directives up to its branch.
-    branches: tuple[tuple["Line", ...], ...] = ()
 
 
 Branches = tuple[tuple[Line, ...], ...]
@@ -58,14 +55,8 @@ class Rules:
         self.assignments: dict[str, list[Assignment]] = {}
         self.exported: set[str] = set()
         self.rules: list[MakeRule] = []
-        self.settings: dict[str, list[str]] = {}  # target-specific variables
-        self.included: list[str] = []  # the maintainer's other makefiles below debian/
         self._values: dict[str, str] = {}
         self._parse()
-
-    @property
-    def fragment_includes(self) -> list[Line]:
-        return [line for line in self.statements if line.text.split() == INCLUDE.split()]
 
     def _parse(self) -> None:
         rule: MakeRule | None = None
@@ -74,8 +65,7 @@ class Rules:
         for line in lines:
             if rule and line.text.startswith("\t"):
                 if line.text.strip() and not line.text.strip().startswith("#"):
-                    inside = tuple(b for b in branches if b[0].start > rule.line.start)
-                    rule.commands.append(replace(line, branches=inside))
+                    rule.commands.append(line)
                     self.statements.append(line)
                 continue
             text = _strip_comment(line.text).strip()
@@ -104,9 +94,6 @@ class Rules:
                 self.exported.add(name)
         elif word == "export":
             self.exported.update(arguments)
-        elif word in ("include", "-include", "sinclude"):
-            paths = (re.sub(r"^(\.|\$[({]CURDIR[)}])/", "", path) for path in arguments)
-            self.included += [p for p in paths if re.match(r"debian/(?!debgen/|.*\.\.)", p)]
         elif ":" in mask(text):
             return self._add_rule(text, line)
         return None
@@ -115,28 +102,18 @@ class Rules:
         colon = mask(text).index(":")
         targets, rest = tuple(text[:colon].split()), text[colon:].lstrip(":").strip()
         if _ASSIGNMENT.fullmatch(rest):
-            for target in targets:
-                self.settings.setdefault(target, []).append(rest)
-            return None
+            return None  # a variable for these targets alone
         rule = MakeRule(targets, line)
         if ";" in rest:
             rule.commands.append(Line(rest.partition(";")[2], line.number, line.start, line.end))
         self.rules.append(rule)
         return rule
 
-    def hook(self, name: str) -> MakeRule | None:
-        """The rule that dh uses for arch-dependent packages: `name`, or else `name`-arch."""
-        for target in (name, f"{name}-arch"):
-            if found := [rule for rule in self.rules if target in rule.targets]:
-                commands = [command for rule in found for command in rule.commands]
-                return MakeRule((target,), found[0].line, commands)
-        return None
-
     def commands_around(self, program: str) -> list[Line]:
         """The commands that run before, in place of, and after one of dh's programs."""
-        prefixes = ("execute_before", "override", "execute_after")
-        hooks = (self.hook(f"{prefix}_{program}") for prefix in prefixes)
-        return [line for rule in hooks if rule for line in rule.commands]
+        hook = re.compile(rf"(execute_before|override|execute_after)_{program}(-arch)?")
+        hooks = [rule for rule in self.rules if any(map(hook.fullmatch, rule.targets))]
+        return [line for rule in hooks for line in rule.commands]
 
     def line_of(self, word: str) -> int | None:
         """The first line outside comments that has this word."""

@@ -1,4 +1,4 @@
-"""The fields that the packages of a split have under both methods.
+"""The fields that the packages of a split have in debian/control.
 
 The library's stanza stays the maintainer's and becomes the metapackage, through a few substvars.
 The other stanzas are derived from it, so its description and relations are edited in one place.
@@ -7,7 +7,7 @@ The other stanzas are derived from it, so its description and relations are edit
 import re
 
 from debgen.base import names, relations
-from debgen.source.control import RELATION_FIELDS, ControlStanza, format_field
+from debgen.source.control import ControlStanza, format_field
 from debgen.source.plan import Split
 
 GPU_FIELD = f"XB-{names.GPU_FIELD}"
@@ -15,8 +15,13 @@ GPU_SUBSTVAR = "${debgen:GPU-Architecture}"
 DEPENDS_SUBSTVAR = "${debgen:Depends}"
 PROVIDES_SUBSTVAR = "${debgen:Provides}"
 DESCRIPTION_PARAGRAPH = re.compile(r"(?:\n[ \t]\.[ \t]*)?\n[ \t]\$\{debgen:Description\}[ \t]*")
-_NOT_INHERITED = ("package", "description", "depends", "provides", "build-profiles")
-FOR_EVERY_PACKAGE = (
+# A pack has one path, whichever package holds it. The build knows where each may have been before.
+_REPLACES_SUBSTVAR = "${debgen:Replaces}"
+# These concern the library itself, so they go with it to -common.
+_FOR_THE_LIBRARY = (
+    "pre-depends", "recommends", "suggests", "enhances", "built-using", "static-built-using",
+)  # fmt: skip
+_FOR_EVERY_PACKAGE = (
     "section", "priority", "architecture", "multi-arch", "homepage", "build-profiles",
 )  # fmt: skip
 
@@ -36,7 +41,7 @@ def description(library: ControlStanza) -> str:
     return DESCRIPTION_PARAGRAPH.sub("", library.get("Description"))
 
 
-def own_clauses(library: ControlStanza, name: str) -> list[str]:
+def _own_clauses(library: ControlStanza, name: str) -> list[str]:
     """The maintainer's clauses of a relation field, less any that would set the groups at odds."""
     clauses = [c for c in relations.split(library.get(name)) if not c.startswith("${debgen:")]
     if name.lower() not in ("provides", "conflicts", "breaks", "replaces"):
@@ -54,54 +59,50 @@ def as_text(fields: Fields) -> str:
     return "\n".join(format_field(name, value) for name, value in fields.items() if value)
 
 
-def inherit(library: ControlStanza, field_names: tuple[str, ...]) -> Fields:
+def _inherit(library: ControlStanza, field_names: tuple[str, ...]) -> Fields:
     return {f.name: f.value for f in library.fields if f.name.lower() in field_names}
 
 
-def inherit_all(library: ControlStanza) -> Fields:
-    """The maintainer's fields, but for those that a group's package has its own of."""
-    fields: Fields = {}
-    for field in library.fields:
-        name = field.name.lower()
-        if name not in _NOT_INHERITED and not is_gpu_field(name):
-            is_relation = name in RELATION_FIELDS
-            fields[field.name] = own_clauses(library, name) if is_relation else field.value
+def common(split: Split) -> Fields:
+    library = split.stanza
+    depends = ["${misc:Depends}", DEPENDS_SUBSTVAR, *_own_clauses(library, "Depends")]
+    fields: Fields = {
+        "Package": split.common,
+        **_inherit(library, _FOR_EVERY_PACKAGE),
+        "Depends": list(dict.fromkeys(depends)),
+        # With Breaks, dpkg -i of the unsplit package would overwrite the cut files.
+        "Conflicts": [split.unsplit_versions, *_own_clauses(library, "Conflicts")],
+        "Breaks": _own_clauses(library, "Breaks"),
+        "Replaces": [*_own_clauses(library, "Replaces"), _REPLACES_SUBSTVAR],
+    }
+    for name in _inherit(library, _FOR_THE_LIBRARY):
+        fields[name] = _own_clauses(library, name)
     return fields
 
 
-def group_relations(split: Split, group: str, depends: list[str]) -> Fields:
+def group(split: Split, name: str) -> Fields:
     return {
+        "Package": split.group_package(name),
+        **_inherit(split.stanza, _FOR_EVERY_PACKAGE),
         # apt reads from the left: another library's group must precede its plain name.
-        "Depends": [DEPENDS_SUBSTVAR, f"{split.common} {names.SAME_VERSION}", *depends],
+        "Depends": [DEPENDS_SUBSTVAR, f"{split.common} {names.SAME_VERSION}", "${misc:Depends}"],
         "Provides": [
             f"{split.package} {names.SAME_VERSION}",
-            names.code(group),
-            *own_clauses(split.stanza, "Provides"),
+            names.code(name),
+            *_own_clauses(split.stanza, "Provides"),
         ],
+        # Data files keep their paths, so they come from the unsplit package.
+        "Breaks": [split.unsplit_versions],
+        "Replaces": [split.unsplit_versions, _REPLACES_SUBSTVAR],
+        GPU_FIELD: GPU_SUBSTVAR,
     }
 
 
-def common(split: Split, depends: list[str], breaks: list[str], replaces: list[str]) -> Fields:
-    library = split.stanza
-    return {
-        "Package": split.common,
-        **inherit(library, FOR_EVERY_PACKAGE),
-        "Depends": list(dict.fromkeys(["${misc:Depends}", *depends])),
-        # With Breaks, dpkg -i of the unsplit package would overwrite the links or the cut files.
-        "Conflicts": [
-            f"{split.package} (<< {split.first_version}~)",
-            *own_clauses(library, "Conflicts"),
-        ],
-        "Breaks": [*own_clauses(library, "Breaks"), *breaks],
-        "Replaces": [*own_clauses(library, "Replaces"), *replaces],
-    }
-
-
-def transitional(library: ControlStanza, name: str, depends: list[str], profiles: str) -> Fields:
+def transitional(library: ControlStanza, name: str, depends: list[str]) -> Fields:
     return {
         "Package": name,
         "Section": "oldlibs",
-        **inherit(library, ("architecture", "multi-arch")),
-        "Build-Profiles": profiles,
+        **_inherit(library, ("architecture", "multi-arch")),
+        "Build-Profiles": library.get("Build-Profiles"),
         "Depends": ["${misc:Depends}", *depends],
     }

@@ -7,7 +7,7 @@ import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
 from debgen.base import resources
-from debgen.base.errors import UserError, suggest
+from debgen.base.errors import UserError
 from debgen.source.changelog import wrap
 from debgen.source.tree import Tree
 
@@ -20,10 +20,6 @@ class Templates:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        known = sorted(os.listdir(resources.TEMPLATES))
-        for path in tree.names(OVERRIDES):
-            if (name := os.path.basename(path)) not in known and not name.endswith("~"):
-                raise UserError("no template has this name", path=path, remedy=suggest(name, known))
         # An override comes with the source package, so it gets no access to Python.
         self._environment = SandboxedEnvironment(
             loader=jinja2.FunctionLoader(self._source),
@@ -36,6 +32,17 @@ class Templates:
             auto_reload=False,
         )
         self._environment.filters.update(wrap=wrap)
+
+    def require_known_overrides(self) -> None:
+        """An override that nothing reads would be lost without a word."""
+        known = sorted(os.listdir(resources.TEMPLATES))
+        for path in self._tree.names(OVERRIDES):
+            if (name := os.path.basename(path)) not in known and not name.endswith("~"):
+                remedy = (
+                    f"the templates are {', '.join(n for n in known if n.endswith('.control'))}; "
+                    "move what else you need to the library's own files, and delete this one"
+                )
+                raise UserError("no template has this name", path=path, remedy=remedy)
 
     def _source(self, name: str) -> tuple[str, str, None] | None:
         """`default/NAME` is always debgen's own, so that an override can include it."""
@@ -51,7 +58,7 @@ class Templates:
 
     def render(self, template: str, /, **variables: object) -> str:
         try:
-            return self._environment.get_template(template).render(banner=BANNER, **variables)
+            return self._environment.get_template(template).render({"banner": BANNER, **variables})
         except Exception as error:
             path = f"{OVERRIDES}/{template}"
             if not self._tree.exists(path):

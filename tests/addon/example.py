@@ -27,7 +27,7 @@ def built(once):
         with support.builder("trixie", directory) as builder:
             toy.build(builder, tree, "-b", env=options)
             builder.run("mkdir fat; mv packs/*.deb packs/*.changes packs/*.buildinfo fat")
-            debgen("init", "--method", "packs", tree)
+            debgen("init", tree)
             toy.release(tree)
             builder.run(
                 """

@@ -1,6 +1,6 @@
 """Small HIP source packages that the real hipcc builds in half a second, as they use no header.
 
-`int NAME_launch(void)` launches the kernel NAME_kernel. Both methods can split them.
+`int NAME_launch(void)` launches the kernel NAME_kernel.
 """
 
 import textwrap

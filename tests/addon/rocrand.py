@@ -50,7 +50,7 @@ def package(directory, *, packs):
     tree = directory / TREE
     toy.release(tree)
     if packs:  # as the upload after the fat one
-        debgen("init", "--method=packs", cwd=tree)
+        debgen("init", cwd=tree)
         toy.release(tree)
     with support.builder("trixie", directory, BUILD_DEPENDS) as builder:
         before = cpu_seconds_of_children()

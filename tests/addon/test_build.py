@@ -113,7 +113,7 @@ def write_source(tree, compat):
                 """,
         },
     )
-    debgen("init", "--method=packs", "--package=libtoy0", "--package=libtoy0-tests", cwd=tree)
+    debgen("init", "--package=libtoy0", "--package=libtoy0-tests", cwd=tree)
     toy.release(tree)
     toy.edit(tree / "debian/rules", SPLIT_FOR, BUILT_FOR)
     return tree

@@ -49,7 +49,7 @@ def test_it_links_with_one_line_and_its_kernels_are_dispatched(tmp_path, suite, 
     # The kernel's own bundle comes last, beyond 2 GiB.
     toy.edit(cmake, "COMMAND ${hipcc} ", "COMMAND ${hipcc} ${fillers} ")
     hiptoy.append(tree / "debian/rules", "\noverride_dh_dwz:\n")
-    debgen("init", "--method=packs", cwd=tree)
+    debgen("init", cwd=tree)
     with support.builder(suite, tmp_path) as machine:
         failure = toy.build(machine, tree, check=False)
         assert failure.returncode and re.search("truncated to fit|out of range", failure.stdout)

@@ -38,7 +38,7 @@ class Staged:
         self.builder = builder
         self.tree = hiptoy.write_library(builder.shared / name)
         self.debian = self.tree / "debian"
-        debgen("init", "--method=packs", cwd=self.tree)
+        debgen("init", cwd=self.tree)
         installed = builder.shared / "toy/debian/tmp"
         shutil.copytree(installed, self.debian / "libtoy0", symlinks=True)
         self.fat = (installed / LIBRARY).read_bytes()

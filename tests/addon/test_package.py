@@ -35,7 +35,7 @@ def test_a_maintainer_needs_only_the_manuals_commands(once, tmp_path):
             """
             chown -R nobody /build; cd toy
             setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/nonexistent sh -ec '
-                debgen init --method packs
+                debgen init
                 sed -i 1s/UNRELEASED/unstable/ debian/changelog
                 dpkg-buildpackage -us -uc -b
                 debgen check ../*.changes

@@ -8,7 +8,7 @@ from tests.addon import hiptoy, support
 from tests.pretend_gpu import PretendGpus
 from tests.source import debs, upstream
 from tests.source.debs import FIVE_GROUPS, LIBDIR
-from tests.source.test_real_packaging import LOOKUP, OPTIONS, TENSILE
+from tests.source.upstream import LOOKUP, OPTIONS, TENSILE
 from tests.support import toy
 from tests.support.cli import debgen
 
@@ -30,7 +30,7 @@ def stand_in(tree, suite, source, clients, extra_cmake=""):
 def adopt(tree, *options):
     """init, which must leave debian/rules alone and change few files."""
     before = {path: path.read_bytes() for path in tree.glob("debian/**/*") if path.is_file()}
-    debgen("init", "--method=packs", *options, cwd=tree)
+    debgen("init", *options, cwd=tree)
     after = {path: path.read_bytes() for path in tree.glob("debian/**/*") if path.is_file()}
     changed = {path for path in {*before, *after} if before.get(path) != after.get(path)}
     assert len(changed) <= 6 and tree / "debian/rules" not in changed

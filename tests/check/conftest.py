@@ -4,9 +4,8 @@ import pytest
 
 from tests.addon import example
 from tests.check.support import write_hand_split
-from tests.source.examples import hipdemo_rebuild
 from tests.support import toy
-from tests.support.cli import debgen
+from tests.support.cli import ROOT, debgen
 
 
 @pytest.fixture
@@ -16,27 +15,26 @@ def by_hand(tmp_path):
 
 @pytest.fixture
 def by_debgen(tmp_path):
-    return hipdemo_rebuild(tmp_path / "hipdemo")
+    return shutil.copytree(ROOT / "debian-examples/hipdemo", tmp_path / "hipdemo")
 
 
 @pytest.fixture
-def built(hipdemo_build, tmp_path):
-    """A copy of the files that the real build of hipdemo made."""
-    ignore = shutil.ignore_patterns("hipdemo")
-    return shutil.copytree(hipdemo_build, tmp_path / "built", ignore=ignore)
-
-
-@pytest.fixture
-def built_packs(once, tmp_path):
-    """The same for its build with the add-on."""
+def built(once, tmp_path):
+    """A copy of the files that the real add-on's build of hipdemo made."""
     ignore = shutil.ignore_patterns("hipdemo")
     return shutil.copytree(example.built(once) / "packs", tmp_path / "packs", ignore=ignore)
 
 
 @pytest.fixture
+def built_fat(once, tmp_path):
+    """The same for its unsplit version before that."""
+    return shutil.copytree(example.built(once) / "fat", tmp_path / "fat")
+
+
+@pytest.fixture
 def by_packs(tmp_path):
     tree = toy.write_library(tmp_path / "foo", targets="gfx906;gfx1030;gfx1100")
-    debgen("init", "--method", "packs", tree)
+    debgen("init", tree)
     return tree
 
 

@@ -33,22 +33,20 @@ class Debs:
     def libdir(self, part):
         return next(self.root(part).glob("usr/lib/*-linux-*"))
 
-    def library(self, group):
-        return self.libdir(group) / group / LIB
+    def library(self):
+        return self.libdir("common" if any(self.directory.glob("*-common_*")) else "") / LIB
 
-    def bundles(self, group):
-        return read_path(self.library(group), MAP).members[0].bundles
+    def bundles(self):
+        return read_path(self.library(), MAP).members[0].bundles
 
     def add_kernels(self):
-        """Give each variant its own code objects as per-ISA files, as rocBLAS has."""
-        for group in GROUPS:
-            bundle, data = self.bundles(group)[0], self.library(group).read_bytes()
-            directory = self.kernels(group)
-            directory.mkdir()
-            for entry in bundle.device_entries:
-                code = data[bundle.offset + entry.offset :][: entry.size]
-                (directory / f"Kernels.so-000-{entry.target}.hsaco").write_bytes(code)
-                (directory / f"TensileLibrary_lazy_{entry.target}.dat").write_text("tuned")
+        """Give a fat library its own code objects as per-ISA files, as rocBLAS has."""
+        bundle, data = self.bundles()[0], self.library().read_bytes()
+        self.kernels().mkdir()
+        for entry in bundle.device_entries:
+            code = data[bundle.offset + entry.offset :][: entry.size]
+            (self.kernels() / f"Kernels.so-000-{entry.target}.hsaco").write_bytes(code)
+            (self.kernels() / f"TensileLibrary_lazy_{entry.target}.dat").write_text("tuned")
 
     def pack(self, part, isa):
         """The library's pack for an ISA or, in a -dbgsym package, its debug pack."""
@@ -63,8 +61,8 @@ class Debs:
     def remove(self, part):
         self.deb(part).unlink()
 
-    def kernels(self, group):
-        return self.libdir(group) / group / "kernels"
+    def kernels(self):
+        return self.libdir("") / "kernels"
 
     def done(self):
         for part, root in self._open.items():

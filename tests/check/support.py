@@ -1,6 +1,5 @@
 """Run the checks in this process, and describe a way to provoke a tag."""
 
-import hashlib
 import os
 import re
 import subprocess
@@ -92,24 +91,13 @@ def write_archive(path, *stanzas):
     return path
 
 
-def relist(listing):
-    """Bring the checksums of a .changes or .dsc up to date."""
-
-    def line(match):
-        data = (listing.parent / match[3]).read_bytes()
-        digest = hashlib.new({32: "md5", 40: "sha1", 64: "sha256"}[len(match[1])], data)
-        return f" {digest.hexdigest()} {len(data)} {match[2]}{match[3]}"
-
-    substitute(listing, r"^ ([0-9a-f]{32,64}) \d+ ((?:\S+ \S+ )?)(\S+)$", line, count=0)
-
-
 def pack(root, deb):
     command = ["dpkg-deb", "--root-owner-group", "-Zgzip", "-z1", "--build", root, deb]
     subprocess.run(command, check=True, capture_output=True)
     return deb
 
 
-def _variant(group, family):
+def _group_package(group, family):
     return f"""
         Package: libfoo1-{group}
         Architecture: amd64 arm64
@@ -153,7 +141,9 @@ def write_hand_split(tree):
         """
     trailer = "-- Étienne Test <tests@debgen.example>  Mon, 01 Jun 2026 12:00:00 +0000"
     files = {
-        "debian/control": control + _variant("gfx10", "RDNA 2") + _variant("gfx11", "RDNA 3"),
+        "debian/control": control
+        + _group_package("gfx10", "RDNA 2")
+        + _group_package("gfx11", "RDNA 3"),
         "debian/libfoo1-gfx10.symbols": "libfoo.so.1 libfoo1 #MINVER#\n solve@Base 1.0\n",
         "debian/changelog": f"""
             foo (1.0-2) unstable; urgency=medium
@@ -170,15 +160,15 @@ def write_hand_split(tree):
             """,
         "debian/rules": """
             #!/usr/bin/make -f
-            GROUPS = gfx10 gfx11
-            TARGETS_gfx10 = gfx1010;gfx1030
-            TARGETS_gfx11 = gfx1100
+            # One build serves both groups.
+            LOW = gfx1010;gfx1030
+            HIGH = gfx1100
 
             %:
             \tdh $@
 
             override_dh_auto_configure:
-            \t$(foreach g,$(GROUPS),dh_auto_configure -Bobj-$g -- -DGPU_TARGETS="$(TARGETS_$g)";)
+            \tdh_auto_configure -- -DGPU_TARGETS="$(LOW);$(HIGH)"
             """,
     }
     return write_files(tree, files)

@@ -15,7 +15,7 @@ from debgen.check import manual
 from debgen.check.rules import RULES, TOPICS
 from tests.check import (
     test_built,
-    test_methods,
+    test_generated,
     test_mutations,
     test_packs,
     test_source,
@@ -33,15 +33,17 @@ ALONE = ("--archive", EMPTY_ARCHIVE)
 def faulty(by_hand):
     """One error and one warning."""
     edit(by_hand / "debian/rules", "= gfx1100", "= gfx1100;gfx000")
-    edit(by_hand / "debian/control", "solver (headers)", "solver")
+    edit(by_hand / "debian/changelog", ", because it no longer links", "")
     return by_hand
 
 
 def test_every_tag_is_provoked():
     tables = (test_source.generated, test_source.handmade, test_source.against)
-    tables += (test_built.broken, test_upload.spoilt)
-    tables += (test_mutations.either, test_mutations.rebuild, test_methods.packs, test_packs.broken)
-    assert {case.tag for table in tables for case in table} == set(RULES)
+    tables += (test_built.fat, test_built.split, test_upload.spoilt)
+    tables += (test_mutations.damaged, test_generated.packs, test_packs.broken)
+    assert {case.tag for table in tables for case in table} == set(RULES) - {
+        "upgrade-keeps-alternatives"  # tests/addon/test_from_rebuild.py has the old packages for it
+    }
 
 
 def test_every_tag_is_explained_once():
@@ -58,7 +60,7 @@ def test_text_from_a_subdirectory(faulty):
     result = debgen("check", *ALONE, cwd=faulty / "debian", status=1)
     lines = result.stdout.splitlines()
     assert lines[0] == 'E: foo source: invalid-target unknown ISA "gfx000" [debian/rules:4]'
-    assert lines[1].startswith("W: foo source: duplicate-description ")
+    assert lines[1].startswith("W: foo source: changelog-lacks-reason ")
     assert any(line.endswith("checks: no built package was given") for line in lines)
     assert result.stderr.startswith("1 error, 1 warning") and "\x1b" not in result.stdout
 
@@ -69,7 +71,7 @@ def test_json(faulty):
     assert expected.items() <= document["findings"][0].items()
     assert "gfx000" in document["findings"][0]["message"]
     assert "libfoo1-gfx10" in document["new"]
-    skipped = {"tag": "rpath", "reason": "no built package was given", "input": None}
+    skipped = {"tag": "pack-missing", "reason": "no built package was given", "input": None}
     assert skipped in document["skipped"]
 
 
@@ -78,15 +80,15 @@ def test_junit(faulty):
     (suite,) = ElementTree.fromstring(debgen("check", faulty, "--junit", *ALONE, status=1).stdout)
     states = {case.get("name"): [child.tag for child in case] for case in suite}
     assert states["invalid-target"] == states["invalid-package-name"] == ["failure"]
-    assert states["duplicate-description"] == ["system-out"]
-    assert (states["rpath"], states["empty-group"]) == (["skipped"], [])
+    assert states["changelog-lacks-reason"] == ["system-out"]
+    assert (states["pack-missing"], states["empty-group"]) == (["skipped"], [])
     assert (suite.get("tests"), suite.get("failures")) == (str(len(RULES)), "2")
 
 
 def test_fail_on(by_hand):
     debgen("check", by_hand, *ALONE, "--fail-on", "warning")
     debgen("check", by_hand, *ALONE, "--fail-on", "info", status=1)
-    edit(by_hand / "debian/control", "solver (headers)", "solver")
+    edit(by_hand / "debian/changelog", ", because it no longer links", "")
     debgen("check", by_hand, *ALONE)
     debgen("check", by_hand, *ALONE, "--fail-on", "warning", status=1)
     edit(by_hand / "debian/rules", "gfx1100", "gfx000")
@@ -98,7 +100,10 @@ def test_explain(tmp_path):
         debgen("check", "--explain", "rules-write-control", cwd=tmp_path).stdout.split()
     )
     assert "Fix: Commit" in text and "Authority: reject FAQ" in text
-    assert 'did you mean "rpath"' in debgen("check", "--explain", "rpaht", status=2).stderr
+    assert (
+        'did you mean "pack-missing"'
+        in debgen("check", "--explain", "pack-misisng", status=2).stderr
+    )
     assert len(debgen("check", "--list-tags").stdout.splitlines()) == len(RULES)
 
 
@@ -116,12 +121,12 @@ def test_explain(tmp_path):
 def test_overrides(text, left, faulty):
     (faulty / "debian/debgen-overrides").write_bytes(text.encode())
     report = check(faulty)
-    assert tags(report) == {"duplicate-description", *left}
+    assert tags(report) == {"changelog-lacks-reason", *left}
     assert [reason for _, reason in report.overridden] == ([] if left else ["Why."])
 
 
 def test_overrides_file_and_verbose(faulty, tmp_path):
-    (tmp_path / "mine").write_text("# A GPU of\n# the future.\ninvalid-target\nrpath\n")
+    (tmp_path / "mine").write_text("# A GPU of\n# the future.\ninvalid-target\npack-missing\n")
     output = debgen("check", faulty, *ALONE, "--overrides", tmp_path / "mine", "-v").stdout
     assert "N: A GPU of the future.\nO: foo source: invalid-target" in output
     assert "bundle-lacks-isa" in output and "unused-override" not in output

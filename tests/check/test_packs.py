@@ -9,7 +9,7 @@ import pytest
 from debgen.formats import pack as pack_format
 from debgen.formats.region import Region
 from tests.check.debs import GPU, LIB, Debs
-from tests.check.support import Cases, check, faults, messages, relist, skips, substitute, tags
+from tests.check.support import Cases, check, faults, messages, skips, substitute, tags
 from tests.formats import samples
 from tests.support.toy import edit, write_files
 
@@ -119,16 +119,6 @@ def bit_rot_in_the_code(debs):
     flip(debs.pack("gfx10", "gfx1030"), -200)
 
 
-@broken("file-for-root-only", "mode is 0600", "gfx1030.pack")
-def pack_for_root_only(debs):
-    debs.pack("gfx10", "gfx1030").chmod(0o600)
-
-
-@broken("file-for-root-only", "mode is 0700", LIB)
-def directory_for_root_only(debs):
-    debs.pack("gfx10", "gfx1030").parent.chmod(0o700)
-
-
 @broken("file-in-wrong-group", "belongs in libhipdemo0-gfx10", "gfx1030.pack")
 def pack_in_another_group(debs):
     debs.move(debs.pack("gfx10", "gfx1030"), "gfx10", "gfx11")
@@ -202,30 +192,24 @@ def mark_of_the_method_emptied(debs):
 
 
 @broken.parametrize()
-def test_broken_packs(case, built_packs):
-    debs = Debs(built_packs)
+def test_broken_packs(case, built):
+    debs = Debs(built)
     case.damage(debs)
     case.verify(check(*debs.done()), debs.read)
 
 
-def test_variant_of_the_other_method(built, built_packs):
-    debs = Debs(built_packs)
-    shutil.copy(Debs(built).deb("gfx10"), debs.deb("gfx10"))
-    assert {"methods-mixed", "pack-missing"} <= tags(check(*debs.done()))
-
-
-def test_sound_build_is_clean(built_packs):
-    changes = next(built_packs.glob("*.changes"))
+def test_sound_build_is_clean(built):
+    changes = next(built.glob("*.changes"))
     report = check(changes)
     assert not faults(report) and not report.skipped
     assert "libhipdemo0-gfx10" in report.new and not any("dbgsym" in name for name in report.new)
-    debs = Debs(built_packs)
+    debs = Debs(built)
     add_kernels(debs)
     assert not faults(check(*debs.done()))
 
 
-def test_each_package_alone_is_clean_and_says_what_it_skipped(built_packs):
-    debs = Debs(built_packs)
+def test_each_package_alone_is_clean_and_says_what_it_skipped(built):
+    debs = Debs(built)
     add_kernels(debs)
     for deb in debs.done():
         assert not faults(check(deb)), deb
@@ -235,19 +219,17 @@ def test_each_package_alone_is_clean_and_says_what_it_skipped(built_packs):
     assert not faults(machine) and "only part of the split" in skips(machine, "pack-missing")
 
 
-def test_damage_shows_in_a_variant_alone(built_packs):
-    debs = Debs(built_packs)
+def test_damage_shows_in_a_variant_alone(built):
+    debs = Debs(built)
     flip(debs.pack("gfx10", "gfx1030"), -200)
     debs.done()
     assert tags(check(debs.deb("gfx10"))) == {"pack-damaged"}
 
 
-def test_group_left_out_of_a_build_is_not_missed(built_packs):
-    changes, dsc = next(built_packs.glob("*.changes")), next(built_packs.glob("*.dsc"))
+def test_group_left_out_of_a_build_is_not_missed(built):
+    changes, dsc = next(built.glob("*.changes")), next(built.glob("*.dsc"))
     row = " libhipdemo0-gfx12 deb libs optional arch=any\n"
     edit(dsc, "Package-List:\n", f"Package-List:\n{row}")
-    relist(changes)
     assert not faults(check(changes))
     edit(dsc, "libhipdemo0-gfx12", "libhipdemo0-extra")
-    relist(changes)
     assert messages(check(changes), "incomplete-upload") == ["it lacks libhipdemo0-extra"]

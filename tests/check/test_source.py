@@ -21,7 +21,6 @@ from tests.support.cli import ROOT, debgen
 from tests.support.toy import edit
 
 generated, handmade = Cases(), Cases()
-INCLUDE = "include debian/debgen/rules.mk\n"
 RULES, CONTROL, CONFIG = "debian/rules", "debian/control", "debian/debgen.yaml"
 GPU = "X-ROCm-GPU-Architecture"
 
@@ -35,22 +34,12 @@ def new_synopsis(tree):
     substitute(tree / CONTROL, "AMD GPUs - library$", "AMD cards - library")
 
 
-@generated("generated-file-stale", "would create", "debgen/select")
-def deleted(tree):
-    (tree / "debian/debgen/select").unlink()
-
-
-@generated("generated-file-edited", "by hand", "gfx10.postinst", "set -eu")
-def script(tree):
-    substitute(tree / "debian/libhipdemo0-gfx10.postinst", "^set -e$", "set -eu")
-
-
 @generated("generated-file-edited", "gfx10", CONTROL, "Package", "variant-provides-wrong")
 def stanza(tree):
     edit(tree / CONTROL, ", amdgpu-code-gfx10", "")
 
 
-@generated("generation-fails", 'did you mean "gfx9-cdna"', CONFIG, "groups", "isa-in-no-group")
+@generated("generation-fails", 'did you mean "gfx9-cdna"', CONFIG, "groups")
 def misspelt_group(tree):
     edit(tree / CONFIG, "gfx9-cdna", "gfx9-cnda")
 
@@ -60,39 +49,14 @@ def no_settings(tree):
     (tree / CONFIG).unlink()
 
 
-@generated("generation-warns", "first GPU group only", RULES, "obj-")
+@generated("generation-warns", "without libhipdemo0", RULES, "link-doc")
 def fix_up(tree):
-    add_rules(tree, "execute_after_dh_auto_build:\n\trm obj-*/stamp")
-
-
-@generated("include-missing", "last line", RULES, "override_dh_dwz")
-def commented_out(tree):
-    edit(tree / RULES, f"\n{INCLUDE}", "")
-
-
-@generated("include-not-last", "follows", RULES, "include")
-def flags_after(tree):
-    append(tree / RULES, "CMAKE_FLAGS += -DX=1\n")
-
-
-@generated("isa-in-no-group", "gfx803 is in no variant", RULES, "gfx803")
-def group_dropped(tree):
-    edit(tree / CONFIG, "[gfx8, ", "[")
+    add_rules(tree, "override_dh_installdocs:\n\tdh_installdocs --link-doc=libhipdemo0")
 
 
 @generated("isa-in-two-groups", "gfx9-gcn and gfx9 both", CONFIG, "groups")
 def whole_and_half(tree):
     edit(tree / CONFIG, "gfx10,", "gfx9, gfx10,")
-
-
-@generated("empty-group", "libhipdemo0-gfx8", CONTROL, "gfx8", "generated-file-stale")
-def last_isa_dropped(tree):
-    edit(tree / RULES, "gfx803;", "")
-
-
-@generated("empty-group", "the ISA list is empty", RULES, "CMAKE_FLAGS")
-def no_isa(tree):
-    substitute(tree / RULES, r'"gfx803.*"', '""')
 
 
 @generated("invalid-target", "gfx000", RULES, "gfx000")
@@ -127,21 +91,6 @@ def terse(tree):
     substitute(tree / "debian/changelog", r"  \* Split(?:.+\n)+", "  * Split the library.\n")
 
 
-@generated("copyright-misses-generated-files", "debgen/Variants.pm", "copyright", "Files: debian/*")
-def maintainer_claims_all(tree):
-    append(tree / "debian/copyright", "\nFiles: debian/*\nCopyright: 2026 Me\nLicense: Expat\n")
-
-
-@generated("copyright-misses-generated-files", "no paragraph covers", "copyright")
-def uncovered(tree):
-    edit(tree / "debian/copyright", "Files: *\n", "Files: src/*\n")
-
-
-@generated("copyright-misses-generated-files", "does not mention", "copyright")
-def free_form(tree):
-    (tree / "debian/copyright").write_text("Copyright 2026 Me. Do as you like.\n")
-
-
 @generated("name-soname-mismatch", "libhipdemo1", CONTROL, "libhipdemo0", "generated-file-stale")
 def soname_bumped(tree):
     edit(tree / CONFIG, "libhipdemo.so.0", "libhipdemo.so.1")
@@ -167,26 +116,6 @@ def stray(tree):
     edit(tree / RULES, "= gfx1100", "= gfx1100;gfx90a")
 
 
-@handmade("isa-in-two-groups", "both have gfx1030", RULES, "TARGETS_gfx11")
-def in_two_lists(tree):
-    edit(tree / RULES, "= gfx1100", "= gfx1100;gfx1030")
-
-
-@handmade("isa-in-two-groups", "gfx10 and gfx11 both have gfx1030", RULES, "obj-gfx11")
-def in_two_commands(tree):
-    substitute(tree / RULES, r"^TARGETS.*\n", "", count=0)
-    commands = (
-        '\tdh_auto_configure -Bobj-gfx10 -- -DGPU_TARGETS="gfx10-1-generic;gfx1030"\n'
-        '\tdh_auto_configure -Bobj-gfx11 -- -DGPU_TARGETS="gfx1030;gfx1100"'
-    )
-    substitute(tree / RULES, r"^\t.*foreach.*", commands)
-
-
-@handmade("isa-in-no-group", "gfx1101 is listed for gfx10, but belongs to gfx11", RULES, "gfx1101")
-def in_the_wrong_list(tree):
-    edit(tree / RULES, "TARGETS_gfx10 = ", "configure-gfx10: TARGETS = gfx1101;")
-
-
 @handmade("invalid-target", "gfx90a and gfx90a:xnack+", RULES, "xnack", "isa-in-no-group")
 def with_and_without_a_feature(tree):
     add_rules(tree, 'build:\n\tcmake -DGPU_TARGETS="gfx90a;gfx90a:xnack+"')
@@ -205,7 +134,6 @@ def common_not_built(tree):
 @handmade("invalid-package-name", "rdna3 in libfoo1-rdna3 is not a group", CONTROL, "rdna3")
 def named_for_a_family(tree):
     substitute(tree / CONTROL, "-gfx11", "-rdna3", count=0)
-    edit(tree / RULES, "TARGETS_gfx11", "RDNA3_TARGETS")
 
 
 @handmade("empty-group", "libfoo1-gfx11", CONTROL, "libfoo1-gfx11")
@@ -303,11 +231,6 @@ def not_coinstallable(tree):
     edit(tree / CONTROL, "Multi-Arch: same\nConflicts", "Conflicts")
 
 
-@handmade("duplicate-description", "synopsis of libfoo1-gfx10", CONTROL, "Description")
-def copied_stanza(tree):
-    edit(tree / CONTROL, "RDNA 3", "RDNA 2")
-
-
 @handmade("shlibs-name-variant", "libfoo1-gfx10", "gfx10.symbols", "#PACKAGE#")
 def package_macro(tree):
     edit(tree / "debian/libfoo1-gfx10.symbols", " libfoo1 ", " #PACKAGE# ")
@@ -323,14 +246,14 @@ def version_written_out(tree):
     edit(tree / CONTROL, "Depends: libfoo1 (= ${binary:Version})", "Depends: libfoo1 (= 1.0-1)")
 
 
-@handmade("bad-override", "needs a comment", "debgen-overrides", "rpath")
+@handmade("bad-override", "needs a comment", "debgen-overrides", "isa-dropped")
 def no_reason(tree):
-    (tree / "debian/debgen-overrides").write_text("# Too far away.\n\nrpath\n")
+    (tree / "debian/debgen-overrides").write_text("# Too far away.\n\nisa-dropped\n")
 
 
-@handmade("bad-override", 'did you mean "rpath"', "debgen-overrides", "rpaht")
+@handmade("bad-override", 'did you mean "isa-dropped"', "debgen-overrides", "isa-droped")
 def misspelt_tag(tree):
-    (tree / "debian/debgen-overrides").write_text("# Why.\nrpaht\n")
+    (tree / "debian/debgen-overrides").write_text("# Why.\nisa-droped\n")
 
 
 @handmade("unused-override", "empty-group", "debgen-overrides", "empty-group")
@@ -416,7 +339,7 @@ WRITES, CALLS, CUT = "rules-write-control", "rules-call-debgen", "unquoted-targe
         ("regenerate:\n\tdebgen generate", None),
         ('clean:\n\techo "stale; debgen generate fixes it"\n\trm -r debian/debgen', None),
         ("build:\n\tcmake -DGPU_TARGETS=$(shell rocm-target-arch --sep ';')", CUT),
-        ("build:\n\tcmake -DGPU_TARGETS=$(TARGETS_gfx10)", CUT),
+        ("build:\n\tcmake -DGPU_TARGETS=$(LOW)", CUT),
         ("build:\n\tcmake -DGPU_TARGETS=\"$(shell rocm-target-arch --sep ';')\"", None),
         ("build:\n\tcmake '-DGPU_TARGETS=gfx1010;gfx1030' -DGPU_TARGETS=gfx1010\\;gfx1030", None),
     ],
@@ -489,11 +412,8 @@ def test_forms_of_one_isa_that_may_be_built(tmp_path):
 
 def test_split_by_hand_says_what_only_a_build_shows(by_hand):
     report = check(by_hand)
-    for tag in ("shlibs-name-variant", "declared-isa-mismatch"):
+    for tag in ("shlibs-name-variant", "declared-isa-mismatch", "isa-in-two-groups"):
         assert "check the built packages" in skips(report, tag), tag
-    assert not skips(report, "isa-in-two-groups")
-    substitute(by_hand / RULES, r"^TARGETS.*\n.*", "ALL = gfx1030 gfx1100")
-    assert "each variant's ISA list" in skips(check(by_hand), "isa-in-two-groups")
 
 
 @pytest.mark.parametrize("targets", ["$(shell rocm-target-arch --sep ';')", "OFF", "all"])

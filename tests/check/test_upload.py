@@ -14,7 +14,6 @@ from tests.check.support import (
     check,
     faults,
     messages,
-    relist,
     skips,
     substitute,
     tags,
@@ -35,23 +34,11 @@ def one(directory, pattern):
 
 @pytest.fixture
 def changes(built):
-    path = one(built, "*.changes")
-    edit(path, "UNRELEASED", "unstable")
-    return path
+    return one(built, "*.changes")
 
 
 def drop(changes, pattern):
     substitute(changes, rf"^ [0-9a-f]{{32,}} .*{pattern}.*\n", "", count=0)
-
-
-@spoilt("unreleased-upload", "distribution", ".changes", "Distribution")
-def as_built(changes):
-    edit(changes, "unstable", "UNRELEASED")
-
-
-@spoilt("unreleased-upload", "changelog entry", ".changes", "Changes")
-def distribution_forced(changes):
-    edit(changes, ") unstable;", ") UNRELEASED;")
 
 
 @spoilt("source-only-upload-to-new", "libhipdemo0-gfx8", ".changes", "Architecture")
@@ -78,27 +65,6 @@ def one_group(changes):
     edit(changes, "Architecture:", "Built-For-Profiles: pkg.hipdemo.only nocheck\nArchitecture:")
 
 
-@spoilt("listed-file-missing", "gfx8_", ".changes", "gfx8_")
-def moved_away(changes):
-    one(changes.parent, "*-gfx8_*").unlink()
-
-
-@spoilt("checksum-mismatch", "has 900 bytes", ".changes", "gfx8_")
-def cut_short(changes):
-    os.truncate(one(changes.parent, "*-gfx8_*"), 900)
-
-
-@spoilt("checksum-mismatch", "another md5, sha1, sha256", ".dsc", "debian.tar")
-def one_byte_changed(changes):
-    path = one(changes.parent, "*.debian.tar.*")
-    path.write_bytes(path.read_bytes()[:-1] + b"!")
-
-
-@spoilt("checksum-mismatch", "Sha256 does not list", ".changes", "buildinfo")
-def weak_checksums_only(changes):
-    substitute(changes, r"^ [0-9a-f]{64} .*buildinfo\n", "")
-
-
 @spoilt.parametrize()
 def test_spoilt_upload(case, changes):
     case.damage(changes)
@@ -123,10 +89,8 @@ def test_package_of_a_profile_is_not_missed(changes):
     dsc = one(changes.parent, "*.dsc")
     row = " extra deb libs optional arch=any profile="
     edit(dsc, "Package-List:\n", f"Package-List:\n{row}stage1,!nocheck+cross\n")
-    relist(changes)
     assert not faults(check(changes))
     edit(dsc, "stage1,", "")
-    relist(changes)
     assert messages(check(changes), "incomplete-upload") == ["it lacks extra"]
 
 
@@ -149,18 +113,18 @@ def test_fields_after_an_empty_line_are_not_lost(changes):
     assert f":{line}: a second stanza" in debgen("check", changes, status=2).stderr
 
 
-def test_unreadable_deb_is_skipped_not_passed(changes):
-    os.truncate(one(changes.parent, "*-gfx8_*"), 900)
-    assert "libhipdemo0-gfx8_" in skips(check(changes), "bundle-lacks-isa")
-    relist(changes)
+def test_a_listed_file_that_cannot_be_read_is_no_pass(changes):
+    deb = one(changes.parent, "*-gfx8_*")
+    os.truncate(deb, 900)
     assert "corrupt" in debgen("check", changes, status=2).stderr
+    deb.unlink()
+    assert deb.name in debgen("check", changes, status=2).stderr
 
 
 def test_upstream_tarball_may_be_absent(built):
     one(built, "*.orig.*").unlink()
     report = check(one(built, "*.dsc"))
     assert not faults(report)
-    assert "orig" in skips(report, "checksum-mismatch")
 
 
 def sign(path, key):
@@ -171,9 +135,9 @@ def sign(path, key):
 @pytest.mark.parametrize("style", ["signed", "crlf", "bom", "signed crlf bom"])
 def test_saved_differently(style, built, signing_key):
     changes = one(built, "*.changes")
+    edit(changes, "Architecture:", "Built-For-Profiles: nocheck\nArchitecture:")
     before = check(changes)
     for path in (one(built, "*.dsc"), changes):
-        relist(path)
         if "signed" in style:
             sign(path, signing_key)
         if "crlf" in style:
@@ -186,7 +150,7 @@ def test_saved_differently(style, built, signing_key):
     ]
     assert (after.new, after.skipped) == (before.new, before.skipped)
     (finding,) = faults(after)
-    assert b"Distribution" in changes.read_bytes().split(b"\n")[finding.place.line - 1]
+    assert b"Built-For-Profiles" in changes.read_bytes().split(b"\n")[finding.place.line - 1]
 
 
 @pytest.mark.parametrize("form", ["3.0 (native)", "3.0 (quilt)", "1.0"])
@@ -225,7 +189,6 @@ def retar(built, *extra):
             members.append((member, content))
         for member, content in members:
             new.addfile(member, io.BytesIO(content))
-    relist(one(built, "*.dsc"))
     return one(built, "*.dsc")
 
 
@@ -254,8 +217,8 @@ def test_listed_names_have_no_directory(changes):
 
 
 def test_overrides_come_with_the_dsc(built):
-    retar(built, ("debian/debgen-overrides", b"# A local build.\nunreleased-upload\n"))
-    relist(one(built, "*.changes"))
+    retar(built, ("debian/debgen-overrides", b"# A local build.\nbuilt-with-profiles\n"))
+    edit(one(built, "*.changes"), "Architecture:", "Built-For-Profiles: nocheck\nArchitecture:")
     report = check(one(built, "*.changes"))
     assert not faults(report)
     assert [reason for _, reason in report.overridden] == ["A local build."]

@@ -8,7 +8,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from debian.deb822 import Deb822
 
 from debgen.gpus import archmap
 from tests.support.cli import debgen
@@ -19,6 +18,8 @@ HERE = Path(__file__).parent
 RECORDED = json.loads((HERE / "recorded.json").read_text())
 # These keys must stay, but hold sentences for people, or a list that grows with each new tag.
 FREE_TEXT = {"advice", "notes", "reason", "message", "skipped"}
+# CHANGELOG.md has the upgrade step for each.
+REMOVED = {"init --targets-variable", "init --hook"}
 
 
 @pytest.fixture
@@ -57,6 +58,8 @@ def test_a_command_gives_the_same_answer(files, line):
 def test_every_option_is_still_given_the_same_way():
     today = interface.command_line()
     for spelling, old in RECORDED["command line"].items():
+        if spelling in REMOVED:
+            continue
         new = today[spelling]
         assert (new["flag"], new["default"]) == (old["flag"], old["default"]), spelling
         assert new["many"] >= old["many"] and new["required"] <= old["required"], spelling
@@ -78,31 +81,8 @@ def test_the_map_opens_whole(files):
     }
 
 
-def relations(tree):
-    fields = ("Architecture", "Depends", "Provides", "Conflicts")
-    return {
-        stanza["Package"]: {
-            (field, clause.strip())
-            for field in fields
-            for clause in stanza.get(field, "").split(",")
-        }
-        for stanza in Deb822.iter_paragraphs((tree / "debian/control").read_text())
-        if "Package" in stanza
-    }
-
-
 def contents(tree):
     return {path.relative_to(tree): path.read_bytes() for path in tree.rglob("*") if path.is_file()}
-
-
-def test_a_split_tree_is_brought_up_to_date_with_the_same_packages(files):
-    tree = files / "split"
-    before, settings = relations(tree), (tree / "debian/debgen.yaml").read_bytes()
-    debgen("generate", tree)
-    debgen("generate", "--check", tree)
-    debgen("check", "--archive", files / "Packages", "--suite", "trixie", tree)
-    assert relations(tree) == before
-    assert (tree / "debian/debgen.yaml").read_bytes() == settings
 
 
 def test_a_split_tree_is_reverted_to_what_it_was(files):

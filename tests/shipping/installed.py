@@ -17,7 +17,7 @@ COMPLETIONS = {
     "debgen doc": "debgen doctor",
     "debgen convert --group gfx9-g": "debgen convert --group gfx9-gcn",
     "debgen setup --und": "debgen setup --undo",
-    "debgen init --method pa": "debgen init --method packs",
+    "debgen init --no-g": "debgen init --no-groups",
     "debgen slim --in-p": "debgen slim --in-place",
     "debgen targets --format cm": "debgen targets --format cmake",
     "debgen targets gfx9-c": "debgen targets gfx9-cdna",

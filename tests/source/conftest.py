@@ -3,7 +3,6 @@ import shutil
 import pytest
 
 from tests.support import toy
-from tests.support.chroot import Chroot
 from tests.support.cli import debgen
 
 # Two groups show everything that five do, in half the time.
@@ -28,24 +27,14 @@ def split(first_split, tmp_path):
     return shutil.copytree(first_split, tmp_path / "toy")
 
 
-@pytest.fixture
-def small(tmp_path):
-    """An unsplit toy library for tests that build it."""
-    return toy.write_library(tmp_path / "toy", targets=TWO_GROUPS)
-
-
-@pytest.fixture
-def machine(tmp_path):
-    """A trixie machine that can build and install. It has no debgen."""
-    with Chroot("trixie", "build", shared=tmp_path) as chroot:
-        # The image has all that the toys need, and apt is far quicker without Debian's lists.
-        chroot.run("rm /etc/apt/sources.list")
-        yield chroot
-
-
 def snapshot(tree):
     """Every file's contents and mode, and every directory."""
     return {
         str(path.relative_to(tree)): (path.is_file() and path.read_bytes(), path.lstat().st_mode)
         for path in tree.rglob("*")
     }
+
+
+def drop_gfx8(tree):
+    toy.edit(tree / "debian/rules", "gfx803;", "")
+    toy.edit(tree / "debian/debgen.yaml", "gfx8, ", "")

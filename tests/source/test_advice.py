@@ -26,5 +26,5 @@ def test_from_a_package_that_was_built_beside_the_tree(unsplit, is_damaged):
     toy.edit(unsplit / "debian/control", ", cmake", ", cmake, hipcc")
     deb = samples.deb({"usr/lib/toy.co": samples.bundle()})
     (unsplit.parent / "libtoy0_1.0-1_amd64.deb").write_bytes(deb[:100] if is_damaged else deb)
-    report = debgen("init", "--method", "packs", unsplit).stderr
+    report = debgen("init", unsplit).stderr
     assert ("libtoy0: `debgen inspect` recommends" in report) != is_damaged

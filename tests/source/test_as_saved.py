@@ -7,8 +7,9 @@ import subprocess
 import pytest
 
 from debgen.base import resources
+from tests.addon import hiptoy, support
 from tests.source import debs
-from tests.source.conftest import snapshot
+from tests.source.conftest import drop_gfx8, snapshot
 from tests.source.test_init import stanzas
 from tests.support import toy
 from tests.support.cli import debgen
@@ -72,8 +73,8 @@ def test_the_same_result_and_an_exact_revert(tmp_path, clean, variation):
 
 @pytest.mark.parametrize(
     "change",
-    [*ANY_FILE.values(), lambda t: t.replace("gfx12]", "GFX12,]"), lambda t: "---\n" + t,
-     lambda t: t.replace(": libtoy0", ":\t'libtoy0' # é")],
+    [*ANY_FILE.values(), lambda t: t.replace("gfx11]", "GFX11,]"), lambda t: "---\n" + t,
+     lambda t: t.replace(": libtoy.so.0", ":\t'libtoy.so.0' # é")],
 )  # fmt: skip
 def test_debgen_yaml_and_the_map(split, tmp_path, change):
     path = split / "debian/debgen.yaml"
@@ -99,7 +100,7 @@ def test_wrap_and_sort_starts_no_fight(split, options):
     subprocess.run(["wrap-and-sort", options], cwd=split, check=True)
     assert snapshot(split) != before
     debgen("generate", "--check", split)
-    toy.edit(split / "debian/rules", "gfx803;", "gfx1200;")
+    drop_gfx8(split)
     debgen("generate", split)
     debgen("revert", split)
     assert stanzas(split).keys() == {"libtoy0", "libtoy-dev"}
@@ -107,21 +108,17 @@ def test_wrap_and_sort_starts_no_fight(split, options):
 
 
 @pytest.mark.chroot
-def test_text_stays_text_through_a_build(machine, small):
+def test_text_stays_text_through_a_build(tmp_path):
+    tree = hiptoy.write_library(tmp_path / "toy", targets="gfx1030")
     text = "$(shell touch /build/ran) `touch /build/ran` \"q\" 'r' # {{ 7*7 }} {% x %}"
-    toy.edit(small / "debian/control", " It reports the", f" {text}\n It reports the")
+    toy.edit(tree / "debian/control", " It reports the", f" {text}\n It reports the")
     with open(resources.ARCHMAP) as file:
         gpus = file.read().replace("Radeon RX 6800,", json.dumps(text + " ${Newline}X: y") + ",", 1)
-    (machine.shared / "map.yaml").write_text(gpus.replace("RDNA 1 and 2", json.dumps(text), 1))
-    debgen("init", "--archmap", machine.shared / "map.yaml", small)
-    path = small / "debian/debgen.yaml"
-    path.write_text(path.read_text() + f"other-groups-flags: [{json.dumps('-DX=' + text)}]\n")
-    debgen("generate", small)
-    toy.build(machine, small)
-    toy.offer(machine)
-    machine.run("apt-get install -y libtoy0")
-    assert not (machine.shared / "ran").exists()
-    description = " ".join(debs.field(machine.shared, "libtoy0-gfx10", "Description").split())
-    assert description.count(text) == 3
-    assert debs.field(machine.shared, "libtoy0-gfx10", "X") == ""
-    assert text in next(small.glob("obj-*-gfx10/CMakeCache.txt")).read_text()
+    (tmp_path / "map.yaml").write_text(gpus.replace("RDNA 1 and 2", json.dumps(text), 1))
+    debgen("init", "--archmap", tmp_path / "map.yaml", tree)
+    with support.builder("trixie", tmp_path) as builder:
+        toy.build(builder, tree)
+    assert not (tmp_path / "ran").exists()
+    for package, count in ("libtoy0-common", 1), ("libtoy0-gfx10", 3):
+        assert " ".join(debs.field(tmp_path, package, "Description").split()).count(text) == count
+    assert debs.field(tmp_path, "libtoy0-gfx10", "X") == ""

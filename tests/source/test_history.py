@@ -6,17 +6,16 @@ import pytest
 
 import debgen as package
 from tests.source.conftest import NO_NEW, snapshot
-from tests.source.test_init import config, stanzas
+from tests.source.test_init import stanzas
 from tests.support import toy
 from tests.support.cli import debgen
 
 STATE = "debian/debgen/state.json"
 
 
-@pytest.fixture(params=["rebuild", "packs"])
-def tree(request, unsplit):
-    debgen("init", "--method", request.param, unsplit)
-    return unsplit
+@pytest.fixture
+def tree(split):
+    return split
 
 
 def merge_upload(tree, version, below, renumbered):
@@ -26,13 +25,13 @@ def merge_upload(tree, version, below, renumbered):
     path.write_text(f"toy ({renumbered})" + path.read_text().partition(")")[2])
 
 
-@pytest.mark.parametrize(("version", "split"), [("1.0-1.1", "1.0-2"), ("1.0-2", "1.0-3")])
-def test_an_unsplit_upload_that_is_merged_in_releases_nothing(tree, version, split):
-    merge_upload(tree, version, "1.0-1", split)
+@pytest.mark.parametrize(("version", "first"), [("1.0-1.1", "1.0-2"), ("1.0-2", "1.0-3")])
+def test_an_unsplit_upload_that_is_merged_in_releases_nothing(tree, version, first):
+    merge_upload(tree, version, "1.0-1", first)
     assert "oldlibs" not in debgen("revert", "--diff", tree).stdout
     report = debgen("generate", tree).stderr
     assert "not yet released: libtoy0-common, libtoy0-gfx8" in report and "No trip" not in report
-    assert stanzas(tree)["libtoy0-common"]["Conflicts"] == f"libtoy0 (<< {split}~)"
+    assert stanzas(tree)["libtoy0-common"]["Conflicts"] == f"libtoy0 (<< {first}~)"
     debgen("generate", "--check", tree)
     assert "never released" in debgen("revert", tree).stderr
     assert set(stanzas(tree)) == {"libtoy0", "libtoy-dev"}
@@ -73,8 +72,7 @@ def test_nor_does_it_release_a_group_that_was_added_later(tree):
     entry = toy.changelog_entry("toy", "1.0-3", "UNRELEASED").replace("Upload 1.0-3", "Add RDNA 4")
     path.write_text(f"{entry}\n{path.read_text()}")
     toy.edit(tree / "debian/rules", "gfx1102", "gfx1102;gfx1201")
-    if "gfx12" not in config(tree)["groups"]:
-        toy.edit(tree / "debian/debgen.yaml", "gfx11]", "gfx11, gfx12]")
+    toy.edit(tree / "debian/debgen.yaml", "gfx11]", "gfx11, gfx12]")
     debgen("generate", tree)
     merge_upload(tree, "1.0-3", "1.0-2", "1.0-4")
     assert "not yet released: libtoy0-gfx12." in debgen("generate", tree).stderr
@@ -103,24 +101,23 @@ def test_an_unreleased_split_is_known_without_its_state(tree):
     assert set(stanzas(tree)) == {"libtoy0", "libtoy-dev"}
 
 
-@pytest.mark.parametrize("method", ["rebuild", "packs"])
-def test_without_its_state_revert_still_takes_back_what_would_be_wrong(unsplit, method):
+def test_without_its_state_revert_still_takes_back_what_would_be_wrong(unsplit):
     control = unsplit / "debian/control"
     control.write_text(control.read_text().partition("\n# The")[0])
     (unsplit / "debian/libtoy0.install").unlink()
     before = snapshot(unsplit)
-    debgen("init", "--method", method, unsplit)
+    debgen("init", unsplit)
     (unsplit / STATE).unlink()
     debgen("revert", unsplit)
     changed = {path for path, _ in before.items() ^ snapshot(unsplit).items()}
-    assert changed <= {"debian/rules", "debian/debgen"}  # an empty line, an empty directory
+    assert changed <= {"debian/debgen"}  # an empty directory
 
 
-def test_without_its_state_a_dropped_group_s_files_still_go(split):
+def test_without_its_state_a_dropped_group_s_stanza_still_goes(split):
     (split / STATE).unlink()
-    toy.edit(split / "debian/rules", "gfx803;", "")
+    toy.edit(split / "debian/debgen.yaml", "gfx8, ", "")
     debgen("generate", "--force", split)
-    assert not list(split.glob("debian/*gfx8*")) and "libtoy0-gfx8" not in stanzas(split)
+    assert "libtoy0-gfx8" not in stanzas(split)
 
 
 def test_an_only_package_keeps_its_install_list_beside_transitional_ones(unsplit):
@@ -142,14 +139,3 @@ def test_an_older_debgen_does_not_undo_a_newer_one_s_work(tree):
     assert snapshot(tree) == before
     debgen("generate", "--force", tree)
     assert json.loads((tree / STATE).read_text())["debgen_version"] == package.__version__
-
-
-@pytest.mark.parametrize(("start", "line_end"), [(b"", b"\r\n"), (b"\xef\xbb\xbf", b"\n")])
-def test_generated_files_with_crlf_or_a_mark_are_written_again(split, start, line_end):
-    clean = snapshot(split)
-    for name in ("debgen/select", "libtoy0-gfx10.postinst", "debgen/rules.mk"):
-        path = split / "debian" / name
-        path.write_bytes(start + path.read_bytes().replace(b"\n", line_end))
-    assert "select: stale" in debgen("generate", "--check", split, status=1).stderr
-    assert "3 updated" in debgen("generate", split).stderr
-    assert snapshot(split) == clean

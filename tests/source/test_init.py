@@ -1,6 +1,5 @@
 """debgen init: what it finds, what it writes, and what it refuses."""
 
-import re
 import shutil
 
 import pytest
@@ -23,7 +22,7 @@ def stanzas(tree):
     return {stanza["Package"]: stanza for stanza in paragraphs if "Package" in stanza}
 
 
-def variants(tree):
+def group_packages(tree):
     return [name.partition("0-")[2] for name in stanzas(tree) if "-gfx" in name]
 
 
@@ -34,19 +33,17 @@ def config(tree):
 def test_the_config_and_the_changelog_entry(unsplit):
     debgen("init", unsplit, env={"DEBFULLNAME": "Équipe debgen", "DEBEMAIL": "e@debgen.example"})
     assert config(unsplit) == {
-        "format": 1,
-        "package": "libtoy0",
+        "format": 2,
+        "method": "packs",
+        "packages": {"libtoy0": "1.0-2"},
         "soname": "libtoy.so.0",
-        "split-version": "1.0-2",
-        "groups": [*FIVE, "gfx12"],
-        "flags-variable": "CMAKE_FLAGS",
+        "groups": FIVE,
     }
-    assert variants(unsplit) == FIVE
+    assert group_packages(unsplit) == FIVE
     entry = Changelog((unsplit / "debian/changelog").read_text(), strict=True)[0]
     assert (str(entry.version), entry.distributions) == ("1.0-2", "UNRELEASED")
     assert entry.author == "Équipe debgen <e@debgen.example>"
     assert "Split libtoy0 by GPU group, so that" in " ".join(entry.changes())
-    assert "ROCR_VISIBLE_DEVICES" in (unsplit / "debian/libtoy0.NEWS").read_text()
 
 
 def test_an_open_entry_is_reused(unsplit):
@@ -57,7 +54,7 @@ def test_an_open_entry_is_reused(unsplit):
     assert [str(version) for version in entries.versions] == ["2.0-1", "1.0-1"]
     assert entries[0].changes()[1] == "  * Upload 2.0-1."
     assert entries[0].changes()[2].startswith("  * Split")
-    assert config(unsplit)["split-version"] == "2.0-1"
+    assert config(unsplit)["packages"] == {"libtoy0": "2.0-1"}
 
 
 @pytest.mark.parametrize(
@@ -70,10 +67,10 @@ def test_next_version(version, following):
     assert changelog.next_version(version) == following
 
 
-def test_rules_gains_one_line_and_a_second_init_changes_nothing(unsplit):
+def test_rules_stays_and_a_second_init_changes_nothing(unsplit):
     before = (unsplit / "debian/rules").read_text()
     debgen("init", unsplit)
-    assert (unsplit / "debian/rules").read_text() == before + "\ninclude debian/debgen/rules.mk\n"
+    assert (unsplit / "debian/rules").read_text() == before
     state = snapshot(unsplit)
     debgen("init", unsplit / "debian/source")
     assert snapshot(unsplit) == state
@@ -81,7 +78,7 @@ def test_rules_gains_one_line_and_a_second_init_changes_nothing(unsplit):
 
 def test_gfx9_whole(unsplit):
     debgen("init", "--whole", "GFX9", unsplit)
-    assert variants(unsplit) == ["gfx8", "gfx9", "gfx10", "gfx11"]
+    assert group_packages(unsplit) == ["gfx8", "gfx9", "gfx10", "gfx11"]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +97,7 @@ def test_gfx9_whole(unsplit):
 def test_ways_to_write_the_list(unsplit, flags):
     toy.edit(unsplit / "debian/rules", f'CMAKE_FLAGS = -DAMDGPU_TARGETS="{TEN_ISAS}"', flags)
     debgen("init", unsplit)
-    assert variants(unsplit) == ["gfx9-cdna", "gfx11"]
+    assert group_packages(unsplit) == ["gfx9-cdna", "gfx11"]
 
 
 @pytest.mark.parametrize("end", [" # a comment; with $(THIS)", ";", " ; # it's both", " -DA=#1"])
@@ -109,12 +106,7 @@ def test_what_may_follow_the_call(unsplit, flags, end):
     toy.edit(unsplit / "debian/rules", "-- $(CMAKE_FLAGS)", f"-- {flags}{end}")
     before = snapshot(unsplit)
     debgen("init", unsplit)
-    assert "gfx10" in variants(unsplit)
-    assert end.replace("#1", "").strip() in (unsplit / "debian/rules").read_text()
-    (recipe,) = re.findall(
-        r".*debgen_build\) configure.*", (unsplit / "debian/debgen/rules.mk").read_text()
-    )
-    assert recipe.endswith(("CMAKE_FLAGS)", "-DA=#1"))
+    assert "gfx10" in group_packages(unsplit)
     debgen("revert", unsplit)
     assert snapshot(unsplit) == before
 
@@ -148,7 +140,7 @@ def test_several_libraries_need_a_choice(unsplit):
     assert "libtoy0, libother2" in error and "--package" in error
     assert 'did you mean "libtoy0"' in debgen("init", "--package=libtoy", unsplit, status=2).stderr
     debgen("init", "--package=libtoy0", unsplit)
-    assert variants(unsplit) == FIVE
+    assert group_packages(unsplit) == FIVE
 
 
 def test_a_gpu_backend_beside_the_library_is_not_passed_over(unsplit):
@@ -158,7 +150,7 @@ def test_a_gpu_backend_beside_the_library_is_not_passed_over(unsplit):
     assert "any of libtoy0, libtoy0-backend-hip" in debgen("init", unsplit, status=2).stderr
     path.write_text(path.read_text() + "XB-X-ROCm-GPU-Architecture: gfx1030\n")
     debgen("init", unsplit)
-    assert config(unsplit)["package"] == "libtoy0-backend-hip"
+    assert list(config(unsplit)["packages"]) == ["libtoy0-backend-hip"]
 
 
 def test_a_source_of_headers_is_told_that_it_needs_no_split(unsplit):
@@ -180,29 +172,6 @@ def test_an_only_packages_dh_exec_list_stays_a_script(unsplit):
     assert snapshot(unsplit) == before
 
 
-def test_test_programs_switched_on_in_the_call_are_built_once(unsplit):
-    toy.edit(unsplit / "debian/rules", "-- $(CMAKE_FLAGS)", "-- $(CMAKE_FLAGS) -DBUILD_TEST=ON")
-    debgen("init", unsplit)
-    assert config(unsplit)["other-groups-flags"] == ["-DBUILD_TEST=OFF"]
-
-
-@pytest.mark.parametrize(
-    ("name", "files"), [("libtoy-tests", "usr/bin"), ("toy", "usr/bin/test_*")]
-)
-def test_test_programs_that_are_split_are_built_for_every_group(unsplit, name, files):
-    toy.edit(unsplit / "debian/rules", "-- $(CMAKE_FLAGS)", "-- $(CMAKE_FLAGS) -DBUILD_TEST=ON")
-    toy.edit(unsplit / "debian/control", "Package: libtoy-dev", f"Package: {name}")
-    (unsplit / f"debian/{name}.install").write_text(files)
-    debgen("init", "--package", name, unsplit)
-    assert "other-groups-flags" not in config(unsplit)
-
-
-def test_an_override_in_an_included_file_is_refused(unsplit):
-    toy.edit(unsplit / "debian/rules", "%:", "include $(CURDIR)/debian/more.mk\n%:")
-    (unsplit / "debian/more.mk").write_text("override_dh_auto_build:\n\tdh_auto_build -- all\n")
-    assert "debian/more.mk:1: cannot repeat" in debgen("init", unsplit, status=2).stderr
-
-
 def test_a_new_isa_and_group_take_no_code_and_the_map_stays_with_the_package(unsplit, tmp_path):
     with open(resources.ARCHMAP) as file:
         text = file.read().replace("\ngroups:\n", "\ngroups:\n  gfx14:\n    isas: [gfx1400]\n")
@@ -210,8 +179,7 @@ def test_a_new_isa_and_group_take_no_code_and_the_map_stays_with_the_package(uns
     (tmp_path / "map.yaml").write_text(text)
     toy.edit(unsplit / "debian/rules", TEN_ISAS, "gfx1030;gfx1400")
     debgen("--archmap", tmp_path / "map.yaml", "init", unsplit)
-    assert variants(unsplit) == ["gfx14", "gfx10"]
-    assert "abcd" in (unsplit / "debian/debgen/select").read_text()
+    assert group_packages(unsplit) == ["gfx14", "gfx10"]
     debgen("generate", "--check", unsplit)
 
 
@@ -219,7 +187,7 @@ def test_a_first_packaging(tmp_path):
     tree = shutil.copytree(ROOT / "debian-examples/hipdemo", tmp_path / "hipdemo-v1.2")
     shutil.rmtree(tree / "debian")
     debgen("init", cwd=tree)
-    assert variants(tree) == FIVE
+    assert group_packages(tree) == FIVE
     assert {"libhipdemo0", "libhipdemo-dev"} <= stanzas(tree).keys()
     assert (tree / "debian/changelog").read_text().startswith("hipdemo (1.2-1) UNRELEASED")
     assert (tree / "debian/libhipdemo-dev.install").read_text().split() == [
@@ -252,17 +220,6 @@ def test_a_first_packaging_without_a_soversion_asks_for_it(unsplit):
         ("changelog", "1.0-1)", "1$(id)-1)", "changelog:1: '1$(id)-1' is not a valid version"),
         ("changelog", "1.0-1)", "1'-1)", 'changelog:1: "1\'-1" is not a valid version'),
         ("changelog", "1.0-1)", "1.0-)", "changelog:1: '1.0-' is not a valid version"),
-        ("rules", f'AMDGPU_TARGETS="{TEN_ISAS}"', "A=1", "rules:7: no ISA list is given here"),
-        ("rules", "gfx1030", "gfx1099", 'rules:2: unknown ISA "gfx1099"'),
-        ("rules", "gfx1030", "gfx1030:xnack-", "rules:2: gfx1030 has no xnack"),
-        ("rules", "gfx1030", "gfx701", "rules:2: gfx701 is in no group"),
-        ("rules", "gfx1030", "GFX1030", 'rules:2: hipcc does not know "GFX1030"'),
-        ("rules", TEN_ISAS, "", "rules:2: the ISA list is empty"),
-        ("rules", "\tdh $@", "\t$(MAKE) $@", "rules:1: this does not use the dh sequencer"),
-        ("rules", "dh_auto_configure --", "cmake .", "rules:7: cannot see how the ISA list"),
-        ("rules", "\tdh_auto_c", "\tcd x && dh_auto_c", "rules:7: cannot see how the ISA list"),
-        ("rules", "\tdh_auto_c", "\tdh_auto_configure\n\tdh_auto_c", "rules:7: cannot see how the"),
-        ("rules", "%:", "override_dh_auto_build:\n\tninja\n%:", "rules:4: cannot repeat"),
     ],
 )
 def test_bad_input(unsplit, name, old, new, message):
@@ -277,3 +234,10 @@ def test_no_control_file(tmp_path):
     for command in ("init", "generate", "revert"):
         assert "debian/control: no such file; " in debgen(command, tmp_path, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_asking_for_rebuild_gives_the_upgrade_step(unsplit):
+    before = snapshot(unsplit)
+    error = debgen("init", "--method", "rebuild", unsplit, status=2).stderr
+    assert "rebuild method is gone" in error and "debgen generate" in error
+    assert snapshot(unsplit) == before

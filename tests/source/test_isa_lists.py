@@ -3,9 +3,8 @@
 import pytest
 
 from debgen.source import isa_lists
-from debgen.source.isa_lists import Variable
 from debgen.source.rules import Rules
-from tests.source.test_init import FIVE, variants
+from tests.source.test_init import FIVE, group_packages
 from tests.support import toy
 from tests.support.archive import unpacked_package
 from tests.support.cli import debgen
@@ -13,7 +12,6 @@ from tests.support.cli import debgen
 COMPUTED = "FLAGS = -DGPU_TARGETS=\"$(shell rocm-target-arch --sep ';')\"\n"
 CONFIGURE = "override_dh_auto_configure:\n\tdh_auto_configure -- $(FLAGS)\n"
 IN_A_PROFILE = "ifneq (,$(filter pkg.a.quick,$(DEB_BUILD_PROFILES)))\n{}\nendif\n"
-BOTH_WAYS = pytest.mark.parametrize("variable", [None, Variable("FLAGS", by_flags=True)])
 
 
 @pytest.fixture
@@ -24,21 +22,19 @@ def rocm_tools(tmp_path, monkeypatch):
     monkeypatch.setenv("DEBGEN_BUILD_TARGETS", str(directory))
 
 
-def words(text, variable, distribution="unstable"):
-    lists = isa_lists.read(Rules(text + CONFIGURE), variable)
+def words(text, distribution="unstable"):
+    lists = isa_lists.read(Rules(text + CONFIGURE))
     found = isa_lists.for_distribution(lists, distribution)
     return found and " ".join(found.words)
 
 
-@BOTH_WAYS
-def test_each_distribution_has_its_list(rocm_tools, variable):
-    assert words(COMPUTED, variable, "experimental") == "gfx1030 gfx1200"
-    assert words(COMPUTED, variable, "UNRELEASED") == "gfx803 gfx1030"
-    assert words(COMPUTED.replace("--sep", "--dist experimental --sep"), variable).endswith("1200")
-    assert words(COMPUTED.replace("';'", "';' | sed s/gfx803//"), variable) is None
+def test_each_distribution_has_its_list(rocm_tools):
+    assert words(COMPUTED, "experimental") == "gfx1030 gfx1200"
+    assert words(COMPUTED, "UNRELEASED") == "gfx803 gfx1030"
+    assert words(COMPUTED.replace("--sep", "--dist experimental --sep")).endswith("1200")
+    assert words(COMPUTED.replace("';'", "';' | sed s/gfx803//")) is None
 
 
-@BOTH_WAYS
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -54,8 +50,8 @@ def test_each_distribution_has_its_list(rocm_tools, variable):
         ),
     ],
 )
-def test_a_list_for_some_builds_is_not_the_whole_list(rocm_tools, variable, text, expected):
-    assert words(text, variable) == expected
+def test_a_list_for_some_builds_is_not_the_whole_list(rocm_tools, text, expected):
+    assert words(text) == expected
 
 
 def test_a_profile_s_fixed_list_does_not_narrow_the_split(unsplit, monkeypatch, tmp_path):
@@ -65,15 +61,14 @@ def test_a_profile_s_fixed_list_does_not_narrow_the_split(unsplit, monkeypatch, 
     fixed = IN_A_PROFILE.format("export ROCM_TARGET_ARCH_FIXED=gfx1030")
     toy.edit(unsplit / "debian/rules", "%:", fixed + "%:")
     debgen("init", unsplit)
-    assert variants(unsplit) == FIVE
+    assert group_packages(unsplit) == FIVE
 
 
 @pytest.mark.chroot
-@pytest.mark.parametrize("method", ["rebuild", "packs"])
-def test_init_takes_the_groups_of_every_list_of_the_real_package(unsplit, method):
+def test_init_takes_the_groups_of_every_list_of_the_real_package(unsplit):
     lists = unpacked_package("sid", "pkg-rocm-tools") / isa_lists.ROCM_TOOLS_LISTS.lstrip("/")
     toy.edit(unsplit / "debian/rules", toy.TEN_ISAS, "$(shell rocm-target-arch --sep ';')")
-    debgen("init", "--method", method, unsplit, env={"DEBGEN_BUILD_TARGETS": str(lists)})
-    assert variants(unsplit) == [*FIVE, "gfx12"]
+    debgen("init", unsplit, env={"DEBGEN_BUILD_TARGETS": str(lists)})
+    assert group_packages(unsplit) == [*FIVE, "gfx12"]
     # Where pkg-rocm-tools is not installed, the same tree is still up to date.
     debgen("generate", "--check", unsplit)

@@ -1,4 +1,4 @@
-"""The packs method in a source package: init, generate and revert. tests/addon builds it."""
+"""The add-on's settings in a source package: init, generate and revert. tests/addon builds it."""
 
 import subprocess
 
@@ -6,11 +6,10 @@ import pytest
 
 from debgen.base.errors import UserError
 from debgen.formats.exclude import covers
-from debgen.source import changelog
-from debgen.source.packs import read_build_settings
+from debgen.source.build_settings import read_build_settings
 from tests.source import upstream
 from tests.source.conftest import NO_NEW, snapshot
-from tests.source.test_init import FIVE, config, stanzas, variants
+from tests.source.test_init import FIVE, config, group_packages, stanzas
 from tests.support import toy
 from tests.support.cli import debgen
 
@@ -22,7 +21,7 @@ TESTS_STANZA = "\nPackage: libtoy0-tests\nArchitecture: any\nDepends: libtoy0\nD
 
 @pytest.fixture
 def packs(unsplit):
-    debgen("init", "--method", "packs", unsplit)
+    debgen("init", unsplit)
     return unsplit
 
 
@@ -39,16 +38,9 @@ def changed_files(before, after):
     }
 
 
-def set_method(tree, method):
-    path = tree / "debian/debgen.yaml"
-    lines = [line for line in path.read_text().splitlines() if not line.startswith("method:")]
-    path.write_text("\n".join([*lines, f"method: {method}\n"]))
-    return debgen("generate", tree).stderr
-
-
 def test_four_files_change_and_revert_restores_them(unsplit):
     before = snapshot(unsplit)
-    debgen("init", "--method", "packs", unsplit)
+    debgen("init", unsplit)
     assert changed_files(before, snapshot(unsplit)) == FOUR_FILES
     assert config(unsplit) == {
         "format": 2,
@@ -70,19 +62,13 @@ def test_four_files_change_and_revert_restores_them(unsplit):
 def test_the_library_s_relations_go_where_its_files_go(unsplit):
     fields = "Recommends: extra\nBuild-Profiles: <!a>\nDepends: firmware, "
     toy.edit(unsplit / "debian/control", "Depends: ${misc:Depends}, ${shl", fields + "${shl")
-    debgen("init", "--method", "packs", unsplit)
+    debgen("init", unsplit)
     common, group = stanzas(unsplit)["libtoy0-common"], stanzas(unsplit)["libtoy0-gfx10"]
     assert "firmware" in common["Depends"] and "${shlibs:Depends}" in common["Depends"]
     assert (common["Recommends"], common["Conflicts"]) == ("extra", "libtoy0 (<< 1.0-2~)")
     assert "firmware" not in group.dump() and "libtoy0-common (=" in group["Depends"]
     assert group["Provides"] == "libtoy0 (= ${binary:Version}), amdgpu-code-gfx10"
     assert common["Build-Profiles"] == group["Build-Profiles"] == "<!a>"
-
-
-def test_bare_init_is_rebuild_and_mentions_packs(unsplit):
-    assert "debgen init --method packs" in debgen("init", unsplit).stderr
-    assert "method" not in config(unsplit)
-    assert 'edit "method"' in debgen("init", "--method", "packs", unsplit, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -97,8 +83,8 @@ def test_bare_init_is_rebuild_and_mentions_packs(unsplit):
 )
 def test_rules_need_not_be_understood(unsplit, rules):
     (unsplit / "debian/rules").write_text(rules)
-    debgen("init", "--method", "packs", unsplit)
-    assert variants(unsplit) == FIVE
+    debgen("init", unsplit)
+    assert group_packages(unsplit) == FIVE
     debgen("revert", unsplit)
     assert (unsplit / "debian/rules").read_text() == rules
 
@@ -126,7 +112,7 @@ def test_another_isa_list_changes_nothing(packs):
 def test_debian_s_packaging_adopts_with_no_hand_edit(tmp_path, suite, source, options):
     tree = upstream.unpack_packaging(tmp_path / source, suite, source)
     before = snapshot(tree)
-    assert "warning" not in debgen("init", "--method", "packs", *options, tree).stderr
+    assert "warning" not in debgen("init", *options, tree).stderr
     assert changed_files(before, snapshot(tree)) == FOUR_FILES
     missing = subprocess.run(["dpkg-checkbuilddeps"], cwd=tree, capture_output=True, text=True)
     assert "dh-sequence-debgen" in missing.stderr
@@ -138,13 +124,12 @@ def test_debian_s_packaging_adopts_with_no_hand_edit(tmp_path, suite, source, op
 def test_several_packages_and_their_soname_bump(with_tests):
     before = snapshot(with_tests)
     both = ("--package", "libtoy0", "--package", "libtoy0-tests")
-    assert "--method packs" in debgen("init", *both, with_tests, status=2).stderr
-    debgen("init", "--method", "packs", *both, with_tests)
+    debgen("init", *both, with_tests)
     assert list(read_build_settings(with_tests).splits) == ["libtoy0", "libtoy0-tests"]
     debgen("revert", with_tests)
     assert snapshot(with_tests) == before
 
-    debgen("init", "--method", "packs", *both, with_tests)
+    debgen("init", *both, with_tests)
     toy.release(with_tests)
     toy.edit(with_tests / "debian/debgen.yaml", "libtoy.so.0", "libtoy.so.1")
     assert (
@@ -156,7 +141,7 @@ def test_several_packages_and_their_soname_bump(with_tests):
 
 
 def test_a_package_is_added_later_and_taken_out_again(with_tests):
-    debgen("init", "--method", "packs", with_tests)
+    debgen("init", with_tests)
     toy.release(with_tests)
     path = with_tests / "debian/debgen.yaml"
     toy.edit(path, "soname:", "  libtoy0-tests:\nsoname:")
@@ -179,11 +164,11 @@ def test_a_dropped_group_s_code_goes_to_common(packs):
     toy.edit(packs / "debian/debgen.yaml", "gfx8, ", "")
     report = " ".join(debgen("generate", packs).stderr.split())
     assert "libtoy0-common gfx803 No longer built: libtoy0-gfx8." in report and NO_NEW in report
-    assert variants(packs) == FIVE[1:]
+    assert group_packages(packs) == FIVE[1:]
 
 
 def test_whole_gfx9_becomes_transitional_for_its_halves(unsplit):
-    debgen("init", "--method", "packs", "--whole", "gfx9", unsplit)
+    debgen("init", "--whole", "gfx9", unsplit)
     toy.release(unsplit)
     toy.edit(unsplit / "debian/debgen.yaml", "gfx9,", "gfx9-gcn, gfx9-cdna,")
     assert "NEW, for: libtoy0-gfx9-gcn, libtoy0-gfx9-cdna." in debgen("generate", unsplit).stderr
@@ -193,13 +178,13 @@ def test_whole_gfx9_becomes_transitional_for_its_halves(unsplit):
 
 def test_no_group_packages_and_a_split_later(unsplit):
     packages = stanzas(unsplit)
-    assert NO_NEW in debgen("init", "--method", "packs", "--no-groups", unsplit).stderr
+    assert NO_NEW in debgen("init", "--no-groups", unsplit).stderr
     assert stanzas(unsplit) == packages
     assert read_build_settings(unsplit).splits == {}
     toy.release(unsplit)
     toy.edit(unsplit / "debian/debgen.yaml", "\npackages:\n", "\npackages:\n  libtoy0:\n")
     assert "needs a trip through NEW" in debgen("generate", unsplit).stderr
-    assert config(unsplit)["packages"] == {"libtoy0": "1.0-3"} and variants(unsplit) == FIVE
+    assert config(unsplit)["packages"] == {"libtoy0": "1.0-3"} and group_packages(unsplit) == FIVE
     assert "libtoy0-gfx8" not in debgen("revert", unsplit).stderr
     assert stanzas(unsplit) == packages
     changelog = (unsplit / "debian/changelog").read_text()
@@ -212,93 +197,11 @@ def test_a_source_s_only_package_at_compat_14(unsplit):
     text = path.read_text().partition("\n# The")[0]
     path.write_text(text.replace("(= 13), cmake", "(= 14), cmake, dh-sequence-single-binary"))
     before = snapshot(unsplit)
-    debgen("init", "--method", "packs", unsplit)
+    debgen("init", unsplit)
     assert "single-binary" not in path.read_text()
     assert changed_files(before, snapshot(unsplit)) == {*FOUR_FILES, "debian/libtoy0.install"}
     debgen("revert", unsplit)
     assert snapshot(unsplit) == before
-
-
-@pytest.mark.parametrize(("first", "second"), [("rebuild", "packs"), ("packs", "rebuild")])
-def test_a_move_before_the_release_leaves_no_trace_of_the_first_method(tmp_path, first, second):
-    moved, direct = (toy.write_library(tmp_path / name) for name in ("moved", "direct"))
-    unsplit = snapshot(moved)
-    clock = {"SOURCE_DATE_EPOCH": "1800000000"}
-    debgen("init", "--method", first, moved, env=clock)
-    debgen("init", "--method", second, direct, env=clock)
-    set_method(moved, second)
-    differences = changed_files(snapshot(moved), snapshot(direct))
-    assert differences <= {"debian/debgen.yaml", "debian/debgen/state.json"}
-    assert config(moved)["format"] == 2
-    debgen("revert", moved)
-    assert snapshot(moved) == unsplit
-
-
-def test_a_released_split_moves_both_ways_with_no_new_package(split):
-    packages = set(stanzas(split))
-    toy.release(split)
-    assert NO_NEW in set_method(split, "packs")
-    assert set(stanzas(split)) == packages and config(split)["upgrade-from"] == "rebuild"
-    assert "debgen" not in (split / "debian/rules").read_text()
-    assert [path.name for path in (split / "debian/debgen").iterdir()] == ["state.json"]
-    scripts = sorted(split.glob("debian/*.p[or]*"))
-    assert {path.name for path in scripts} == {
-        f"libtoy0-{suffix}.preinst" for suffix in ("common", *FIVE)
-    }
-    subprocess.run(["sh", "-n", scripts[0]], check=True)
-
-    toy.release(split)
-    assert NO_NEW in set_method(split, "rebuild")
-    assert set(stanzas(split)) == packages and not list(split.glob("debian/*.preinst"))
-    assert "libtoy0-gfx10 (<< ${source:Version})" in stanzas(split)["libtoy0-common"]["Breaks"]
-    assert "dh-sequence-debgen" not in (split / "debian/control").read_text()
-    assert (split / "debian/libtoy0.NEWS").read_text().startswith("toy (1.0-4)")
-
-    toy.edit(split / "debian/debgen.yaml", "upgrade-from: packs\n", "")
-    debgen("generate", split)
-    assert "Breaks" not in stanzas(split)["libtoy0-common"]
-
-
-@pytest.mark.parametrize("open_entry", [False, True])
-@pytest.mark.parametrize("uploads", ["rebuild", "packs", "packs rebuild", "rebuild packs"])
-def test_a_move_and_back_before_the_next_upload_leaves_no_trace(unsplit, uploads, open_entry):
-    first, *later = uploads.split()
-    debgen("init", "--method", first, unsplit)
-    for method in (first, *later):
-        set_method(unsplit, method)
-        toy.release(unsplit)
-    if open_entry:
-        path = unsplit / "debian/changelog"
-        path.write_text(toy.changelog_entry("toy", "2.0-1", "UNRELEASED") + f"\n{path.read_text()}")
-    before, settings = snapshot(unsplit), config(unsplit)
-    set_method(unsplit, "packs" if method == "rebuild" else "rebuild")
-    assert "debian/changelog" in changed_files(before, snapshot(unsplit))
-    report = set_method(unsplit, method)
-    assert NO_NEW in report and "upgrade-from" not in report
-    differences = changed_files(before, snapshot(unsplit))
-    assert differences <= {"debian/debgen.yaml", "debian/debgen/state.json"}
-    # The rebuild method's variable waits for the next move.
-    assert {"flags-variable": "CMAKE_FLAGS", **settings} == config(unsplit)
-    debgen("generate", "--check", unsplit)
-
-
-def test_nor_does_it_after_a_soname_bump(packs):
-    toy.release(packs)
-    toy.edit(packs / "debian/debgen.yaml", "libtoy.so.0", "libtoy.so.1")
-    debgen("generate", packs)
-    before = (packs / "debian/changelog").read_text()
-    set_method(packs, "rebuild")
-    assert "Split libtoy1" not in (packs / "debian/changelog").read_text()
-    set_method(packs, "packs")
-    assert (packs / "debian/changelog").read_text() == before
-
-
-def test_a_first_split_that_comes_with_a_move_is_announced(unsplit):
-    debgen("init", "--method", "packs", "--no-groups", unsplit)
-    toy.edit(unsplit / "debian/debgen.yaml", "\npackages:\n", "\npackages:\n  libtoy0:\n")
-    set_method(unsplit, "rebuild")
-    (item,) = changelog.parse((unsplit / "debian/changelog").read_text())[0].items
-    assert item.startswith("Split libtoy0") and "once for each group" in item
 
 
 @pytest.mark.parametrize("released", [False, True])
@@ -308,12 +211,12 @@ def test_settings_that_were_not_committed_are_missed_by_every_command(packs, rel
         toy.release(packs)
     before = snapshot(packs)
     (packs / "debian/debgen.yaml").unlink()
-    for command in ("generate", "revert", "init --method packs"):
+    for command in ("generate", "revert", "init"):
         assert "debgen has split" in debgen(*command.split(), packs, status=2).stderr
     assert "generation-fails no such file" in debgen("check", packs, status=1).stdout
     with pytest.raises(UserError, match="add it to version control"):
         read_build_settings(packs)
-    debgen("init", "--method", "packs", "--package", "libtoy0", packs)
+    debgen("init", "--package", "libtoy0", packs)
     assert snapshot(packs) == before
 
 
@@ -337,7 +240,7 @@ def test_build_settings(packs):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("method: packs", "method: rebuild", ":3: this source uses the rebuild method"),
+        ("method: packs", "method: rebuild", ":2: this was written for the rebuild method"),
         ("gfx11]", "gfx11, gfx12]", ":6: debian/control has no stanza for libtoy0-gfx12; run"),
         ("  libtoy0: 1.0-2\n", "", ":3: libtoy0 is split in debian/control, but is not listed"),
     ],
@@ -367,23 +270,14 @@ def test_bad_config(packs, old, new, message):
     assert snapshot(packs) == before
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        "--no-groups",
-        "--method packs --hook build=make",
-        "--method packs --no-groups --package libtoy0",
-    ],
-)
-def test_options_that_do_not_go_together(unsplit, options):
-    debgen("init", *options.split(), unsplit, status=2)
-    assert not (unsplit / "debian/debgen.yaml").exists()
-
-
 def test_a_source_that_already_builds_with_the_add_on(unsplit):
     toy.edit(unsplit / "debian/control", "cmake", "cmake, dh-sequence-debgen")
     before = snapshot(unsplit)
-    assert "pass --method packs" in debgen("init", unsplit, status=2).stderr
-    debgen("init", "--method", "packs", unsplit)
+    debgen("init", unsplit)
     debgen("revert", unsplit)
     assert snapshot(unsplit) == before
+
+
+def test_no_groups_goes_with_no_package(unsplit):
+    debgen("init", "--no-groups", "--package", "libtoy0", unsplit, status=2)
+    assert not (unsplit / "debian/debgen.yaml").exists()

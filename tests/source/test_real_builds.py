@@ -7,11 +7,10 @@ import pytest
 from tests.addon import rocrand, support
 from tests.pretend_gpu import RUNTIME, PretendGpus
 from tests.source import debs, upstream
-from tests.source.debs import FIVE_GROUPS, LIBDIR
+from tests.source.debs import FIVE_GROUPS
 from tests.support import toy
 from tests.support.chroot import Chroot
 from tests.support.cli import ROOT, debgen
-from tests.support.sysfs import write_sysfs
 
 pytestmark = [pytest.mark.chroot, pytest.mark.long]
 
@@ -19,15 +18,20 @@ BUILD_DEPENDS = ("gfortran", "librocprim-dev", "python3-yaml")
 NOCHECK = {"DEB_BUILD_OPTIONS": "nocheck noautodbgsym parallel=2"}
 
 
-def check_and_install(machine, package, soname):
-    for group, isas in FIVE_GROUPS.items():
-        assert debs.isas(machine, f"{package}-{group}", f"{LIBDIR}/{group}/{soname}") == isas
-    write_sysfs(machine.sysfs, "gfx1030")
-    toy.offer(machine)
+def install(machine, package):
+    support.offer(machine)
     machine.run(f"apt-get install -y {package}")
     assert debs.installed(machine, f"{package}-gfx*") == {f"{package}-{g}" for g in FIVE_GROUPS}
-    script = f"import ctypes; ctypes.CDLL('{soname}'); print(open('/proc/self/maps').read())"
-    assert f"/{LIBDIR}/gfx10/{soname}" in machine.output(f'python3 -c "{script}"')
+
+
+def check_rocsparse(machine):
+    install(machine, "librocsparse0")
+    # Making a handle launches a kernel. The usual workload needs files that were cut away.
+    script = "import ctypes as c; c.CDLL('librocsparse.so.0').rocsparse_create_handle"
+    script += "(c.byref(c.c_void_p()))"
+    for isa in toy.TEN_ISAS.split(";"):
+        run = PretendGpus(machine, isa).run(f'python3 -c "{script}"')
+        assert run.isas_by_agent == {0: {isa}}
 
 
 def test_rocrand_with_packs_dispatches_what_the_fat_build_does(tmp_path):
@@ -64,21 +68,24 @@ def test_rocrand_with_packs_dispatches_what_the_fat_build_does(tmp_path):
 
 def test_rocrand_from_the_bare_tarball(tmp_path):
     tree = upstream.unpack_upstream(tmp_path / "rocRAND-rocm-5.7.1", "trixie", "rocrand")
-    debgen("init", cwd=tree)
-    with Chroot("trixie", "build", BUILD_DEPENDS, shared=tmp_path) as machine:
+    with support.builder("trixie", tmp_path, BUILD_DEPENDS) as machine:
+        machine.run(f"debgen init {tree.name}")
         toy.build(machine, tree)
-        check_and_install(machine, "librocrand1", "librocrand.so.1")
+        install(machine, "librocrand1")
+        for isa in toy.TEN_ISAS.split(";"):
+            run = PretendGpus(machine, isa).call("rocrand", "librocrand.so.1")
+            assert run.isas_by_agent == {0: {isa}}
 
 
 def test_rocsparse_cut_down_with_debians_packaging(tmp_path):
     tree = upstream.unpack_upstream(tmp_path / "rocsparse", "trixie", "rocsparse")
     upstream.unpack_packaging(tree, "trixie", "rocsparse")
-    with Chroot("trixie", "build", BUILD_DEPENDS, shared=tmp_path) as machine:
+    with support.builder("trixie", tmp_path, BUILD_DEPENDS) as machine:
         machine.run("dpkg-source --before-build rocsparse")
         upstream.cut_down_rocsparse(tree)
         debgen("init", cwd=tree)
         toy.build(machine, tree, "-B -Pnocheck", env=NOCHECK)
-        check_and_install(machine, "librocsparse0", "librocsparse.so.0")
+        check_rocsparse(machine)
 
 
 def test_rocsparse_cut_down_with_the_example_packaging(tmp_path):
@@ -87,14 +94,4 @@ def test_rocsparse_cut_down_with_the_example_packaging(tmp_path):
     upstream.cut_down_rocsparse(tree)
     with support.builder("trixie", tmp_path, BUILD_DEPENDS) as machine:
         toy.build(machine, tree, "-B", env=NOCHECK)
-        support.offer(machine)
-        machine.run("apt-get install -y librocsparse0")
-        assert debs.installed(machine, "librocsparse0-gfx*") == {
-            f"librocsparse0-{group}" for group in FIVE_GROUPS
-        }
-        # Making a handle launches a kernel. The usual workload needs files that were cut away.
-        script = "import ctypes as c; c.CDLL('librocsparse.so.0').rocsparse_create_handle"
-        script += "(c.byref(c.c_void_p()))"
-        for isa in toy.TEN_ISAS.split(";"):
-            run = PretendGpus(machine, isa).run(f'python3 -c "{script}"')
-            assert run.isas_by_agent == {0: {isa}}
+        check_rocsparse(machine)

@@ -14,10 +14,10 @@ import pytest
 from debgen.base import atomic
 from debgen.base.errors import UserError
 from debgen.cli import cli
-from debgen.source import generate, journal, packs
+from debgen.source import build_settings, generate, journal
 from debgen.source.tree import Tree, editing
 from tests.killing import forked, killed_at
-from tests.source.conftest import TWO_GROUPS, snapshot
+from tests.source.conftest import TWO_GROUPS, drop_gfx8, snapshot
 from tests.support import toy
 from tests.support.cli import ROOT, debgen
 from tests.support.needs import need_root
@@ -58,7 +58,7 @@ def test_a_kill_at_every_rename_and_unlink_loses_nothing(tmp_path, monkeypatch, 
     root = shutil.copytree(original, tmp_path / "toy")
     journal.apply(root, changes)
     before, after = snapshot(original), snapshot(root)
-    assert len(changes) > 10
+    assert len(changes) >= 4
 
     outcomes = []
     for step in itertools.count():
@@ -79,11 +79,11 @@ def test_the_command_finishes_after_its_own_kill(tmp_path, command):
     root = prepare(tmp_path / "killed/toy", command)
     expected = shutil.copytree(root, tmp_path / "whole/toy")
     debgen(command, expected)
-    assert killed_at(10, forked(command, root))
+    assert killed_at(3, forked(command, root))
     assert "was interrupted" in debgen("generate", "--check", root, status=2).stderr
     assert "was interrupted" in debgen("check", root, status=2).stderr
     with pytest.raises(UserError, match="was interrupted"):
-        packs.read_build_settings(root)
+        build_settings.read_build_settings(root)
     result = debgen(command, root)
     assert "Undid the unfinished change" in result.stdout + result.stderr
     assert snapshot(root) == snapshot(expected)
@@ -91,7 +91,7 @@ def test_the_command_finishes_after_its_own_kill(tmp_path, command):
 
 def test_an_edit_after_the_kill_is_not_undone(tmp_path):
     root = prepare(tmp_path / "toy", "init")
-    assert killed_at(10, forked("init", root))
+    assert killed_at(3, forked("init", root))
     with open(root / "debian/control", "a") as file:
         file.write("# Mine.\n")
     before = snapshot(root)
@@ -149,26 +149,26 @@ def test_sudo_leaves_the_files_to_their_owner(unsplit):
 @pytest.mark.parametrize("method", ["write_bytes", "replace"])
 @pytest.mark.parametrize("error", [OSError(28, "No space left on device"), KeyboardInterrupt()])
 def test_a_failed_write_leaves_the_tree_as_it_was(split, monkeypatch, method, error):
-    toy.edit(split / "debian/rules", "gfx803;", "gfx1200;")
+    drop_gfx8(split)
     before = snapshot(split)
     tree = Tree(split)
     generate.update(tree)
     real, calls = getattr(Path, method), []
 
-    def fail_the_fifth(*arguments):
+    def fail_the_third(*arguments):
         calls.append(arguments)
-        if len(calls) == 5:
+        if len(calls) == 3:
             raise error
         return real(*arguments)
 
-    monkeypatch.setattr(Path, method, fail_the_fifth)
+    monkeypatch.setattr(Path, method, fail_the_third)
     with pytest.raises((UserError, KeyboardInterrupt)):
         tree.commit()
     assert snapshot(split) == before
 
 
 def test_a_signal_during_the_swap_waits_for_its_end(split, monkeypatch):
-    toy.edit(split / "debian/rules", "gfx803;", "gfx1200;")
+    drop_gfx8(split)
     tree = Tree(split)
     generate.update(tree)
     real = Path.replace

@@ -4,14 +4,10 @@ import shutil
 
 import pytest
 
-from tests.source import debs, upstream
-from tests.source.conftest import NO_NEW, snapshot
-from tests.source.debs import LIBDIR
-from tests.source.test_init import config, stanzas, variants
+from tests.source.conftest import NO_NEW, drop_gfx8, snapshot
+from tests.source.test_init import config, group_packages, stanzas
 from tests.support import toy
-from tests.support.chroot import Chroot
 from tests.support.cli import debgen
-from tests.support.sysfs import write_sysfs
 
 
 @pytest.fixture
@@ -35,8 +31,9 @@ def test_a_new_isa_in_an_existing_group_changes_no_generated_file(released):
 
 def test_a_new_group(released):
     toy.edit(released / "debian/rules", "gfx1102", "gfx1102;gfx1201")
+    toy.edit(released / "debian/debgen.yaml", "gfx11]", "gfx11, gfx12]")
     assert "needs a trip through NEW, for: libtoy0-gfx12." in debgen("generate", released).stderr
-    assert variants(released)[-1] == "gfx12"
+    assert group_packages(released)[-1] == "gfx12"
     assert "not yet released: libtoy0-gfx12." in debgen("generate", released).stderr
     toy.release(released, "1.0-3")
     assert NO_NEW in debgen("generate", released).stderr
@@ -44,18 +41,19 @@ def test_a_new_group(released):
 
 @pytest.mark.parametrize("uploaded", [False, True])
 def test_a_group_that_comes_back_is_new_only_if_it_left_the_archive(released, uploaded):
-    toy.edit(released / "debian/rules", "gfx803;", "")
+    drop_gfx8(released)
     debgen("generate", released)
     if uploaded:
         toy.release(released, "1.0-3")
     debgen("generate", "--check", released)
     toy.edit(released / "debian/rules", "gfx900", "gfx803;gfx900")
+    toy.edit(released / "debian/debgen.yaml", "groups: [", "groups: [gfx8, ")
     for _ in range(2):
         assert (NO_NEW in debgen("generate", released).stderr) != uploaded
 
 
 def test_a_dropped_group(released):
-    toy.edit(released / "debian/rules", "gfx803;", "")
+    drop_gfx8(released)
     report = debgen("generate", released).stderr
     assert "No longer built: libtoy0-gfx8." in report and NO_NEW in report
     assert not mentioning(released, "libtoy0-gfx8")
@@ -64,7 +62,7 @@ def test_a_dropped_group(released):
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("debgen.yaml", "package: libtoy0", "package: libtoy1"),
+        ("debgen.yaml", "libtoy0:", "libtoy1:"),
         ("debgen.yaml", "libtoy.so.0", "libtoy.so.1"),
         ("control", "Package: libtoy0\n", "Package: libtoy1\n"),
     ],
@@ -75,11 +73,10 @@ def test_a_soname_bump(released, name, old, new):
     toy.edit(released / "debian" / name, old, new)
     report = debgen("generate", released).stderr
     assert "needs a trip through NEW, for: libtoy1, libtoy1-common, libtoy1-gfx8" in report
-    assert (config(released)["package"], config(released)["soname"]) == ("libtoy1", "libtoy.so.1")
+    assert (*config(released)["packages"], config(released)["soname"]) == ("libtoy1", "libtoy.so.1")
     assert (released / "debian/libtoy1.symbols").read_text().startswith("libtoy.so.1 libtoy1 ")
     assert stanzas(released)["libtoy-dev"]["Depends"].startswith("libtoy1 (=")
     assert not list(released.glob("debian/libtoy0*"))
-    assert "libtoy1-gfx10" in (released / "debian/libtoy1.NEWS").read_text()
     assert mentioning(released, "libtoy0") == {"changelog", "state.json"}
     debgen("generate", "--check", released)
 
@@ -110,7 +107,7 @@ def test_a_soname_bump_reaches_every_file_that_names_the_package(released):
 
 
 def test_a_soname_bump_by_search_and_replace(released):
-    for name in ("control", "debgen.yaml", "tests/control"):
+    for name in ("control", "debgen.yaml"):
         toy.edit(released / "debian" / name, "libtoy0", "libtoy1")
     for path in released.glob("debian/libtoy0*"):
         path.rename(path.with_name(path.name.replace("libtoy0", "libtoy1")))
@@ -118,23 +115,7 @@ def test_a_soname_bump_by_search_and_replace(released):
     assert mentioning(released, "libtoy0") == {"changelog", "state.json"}
 
 
-@pytest.mark.chroot
-@pytest.mark.parametrize(
-    ("suite", "source"), [("trixie", "rocsparse"), ("trixie", "rocblas"), ("sid", "rocsolver")]
-)
-def test_revert_restores_real_packaging_byte_for_byte(tmp_path, suite, source):
-    tree = upstream.unpack_packaging(tmp_path / source, suite, source)
-    before = snapshot(tree)
-    debgen("init", tree)
-    assert "-include debian/debgen/rules.mk" in debgen("revert", "--diff", tree).stdout
-    debgen("revert", tree)
-    assert snapshot(tree) == before
-
-
-def test_revert_restores_inline_flags_and_keeps_later_work(unsplit):
-    toy.edit(
-        unsplit / "debian/rules", "-- $(CMAKE_FLAGS)", '-- -DA=1 \\\n\t\t-DGPU_TARGETS="gfx906"'
-    )
+def test_revert_keeps_later_work(unsplit):
     before = snapshot(unsplit)
     debgen("init", unsplit)
     shutil.copytree(unsplit, later := unsplit.with_name("later"))
@@ -159,40 +140,13 @@ def test_a_released_split_can_be_reverted_and_split_again(released):
     assert "oldlibs" not in (released / "debian/control").read_text()
 
 
-@pytest.mark.chroot
-@pytest.mark.long
-def test_upgrades_from_whole_gfx9_to_its_halves_and_back_to_one_package(machine):
-    tree = toy.write_library(machine.shared / "toy", targets="gfx906;gfx90a", data=True)
-
-    def upload(directory):
-        toy.release(tree)
-        toy.build(machine, tree)
-        (machine.shared / directory).mkdir()
-        for path in machine.shared.glob("*.deb"):
-            path.rename(machine.shared / directory / path.name)
-
-    debgen("init", "--whole", "gfx9", tree)
-    upload("whole")
-    toy.edit(tree / "debian/debgen.yaml", "gfx9,", "gfx9-gcn, gfx9-cdna,")
-    report = debgen("generate", tree).stderr
-    assert "NEW, for: libtoy0-gfx9-gcn, libtoy0-gfx9-cdna." in report
-    toy.release(tree, "1.0-3")
-    upload("halves")
-    assert "Now transitional" in debgen("revert", tree).stderr
-    upload("merged")
-
-    for first in ("libtoy0", "libtoy0-gfx9"):
-        with Chroot("trixie", "build", shared=machine.shared) as user:
-            write_sysfs(user.sysfs, "gfx90a")
-            user.run("rm -f /etc/apt/sources.list")
-            for step, command, targets in (
-                ("whole", f"install {first}", "gfx906 gfx90a"),
-                ("halves", "upgrade", "gfx90a"),
-                ("merged", "upgrade", "gfx906 gfx90a"),
-            ):
-                toy.offer(user, step)
-                user.run(f"apt -y {command}")
-                assert debs.call(user, "libtoy.so.0", "toy_targets") == targets, (first, step)
-                assert user.output(f"cat /{LIBDIR}/toy/kernels/gfx90a.dat") == "gfx90a"
-            assert user.output("dpkg --verify libtoy0; find /etc/alternatives -name '*toy*'") == ""
-            assert user.output(f"realpath /{LIBDIR}/toy/kernels") == f"/{LIBDIR}/toy/kernels"
+def test_a_revert_that_was_never_uploaded_is_taken_back(released):
+    before = {
+        name: (released / "debian" / name).read_text() for name in ("changelog", "debgen.yaml")
+    }
+    packages = stanzas(released)
+    debgen("revert", released)
+    assert NO_NEW in debgen("init", released).stderr
+    assert {name: (released / "debian" / name).read_text() for name in before} == before
+    assert stanzas(released) == packages
+    assert "Now transitional: libtoy0-common" in debgen("revert", released).stderr

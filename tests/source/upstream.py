@@ -13,6 +13,40 @@ KERNEL = """
     { kernel<<<1, 1>>>(value); }
     """
 
+# The stand-ins need none of the real build dependencies, and have no documentation.
+OPTIONS = {"DEB_BUILD_OPTIONS": "nodoc noautodbgsym parallel=2"}
+
+# Like Tensile: code objects for each ISA, none in assembly for gfx803, and one index of them all.
+TENSILE = """
+        foreach(isa IN LISTS AMDGPU_TARGETS)
+          set(object ${PROJECT_BINARY_DIR}/data/Kernels.so-000-${isa}.hsaco)
+          file(APPEND ${PROJECT_BINARY_DIR}/data/TensileLibrary.dat "${isa}\\n")
+          execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND clang-17 -target amdgcn-amd-amdhsa
+            -mcpu=${isa} -nogpulib -x cl ${PROJECT_SOURCE_DIR}/tensile.cl -o ${object})
+          if(NOT isa STREQUAL gfx803)
+            file(COPY_FILE ${object} ${PROJECT_BINARY_DIR}/data/TensileLibrary_${isa}.co)
+          endif()
+        endforeach()
+        file(WRITE ${PROJECT_BINARY_DIR}/data/TensileLibrary_fallback.dat "the same for all")
+        file(WRITE ${PROJECT_BINARY_DIR}/data/TensileManifest.txt "${AMDGPU_TARGETS}")
+        install(DIRECTORY ${PROJECT_BINARY_DIR}/data/
+          DESTINATION ${ROCBLAS_TENSILE_LIBRARY_DIR}/library)
+"""
+
+# rocBLAS looks beside the path that it was loaded by, without resolving links.
+LOOKUP = """
+import ctypes, os
+class Info(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_char_p) for name in ("file", "base", "symbol", "address")]
+info = Info()
+ctypes.CDLL(None).dladdr(ctypes.CDLL("librocblas.so.0").stand_in_targets, ctypes.byref(info))
+data = os.path.dirname(info.file.decode()) + "/rocblas/2.47.0/library"
+assert os.path.exists(f"{data}/TensileLibrary_fallback.dat")
+for isa in open(f"{data}/TensileLibrary.dat").read().split():
+    assert open(f"{data}/Kernels.so-000-{isa}.hsaco", "rb").read(4) == b"\\x7fELF"
+    print(isa)
+"""
+
 
 def unpack_packaging(tree, suite, source):
     tree.mkdir(parents=True, exist_ok=True)

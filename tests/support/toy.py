@@ -1,7 +1,7 @@
 """Small unsplit source packages that gcc builds in seconds.
 
 A toy library has no GPU code. It returns the ISA list that it was configured with, which is all
-that tests of packaging and selection need.
+that tests of packaging need.
 """
 
 import shlex
@@ -134,36 +134,6 @@ def write_library(tree, name="toy", version="1.0-1", targets=TEN_ISAS, uses=None
         f"debian/lib{name}0.install": f"usr/lib/*/lib{name}.so.*\n"
         + (f"usr/lib/*/{name}/kernels\n" if data else ""),
         f"debian/lib{name}-dev.install": f"usr/lib/*/lib{name}.so\n",
-    }
-    return write_files(tree, files)
-
-
-def write_app(tree, name="app", uses="toy", version="1.0-1"):
-    """Source and package `name`, whose program prints the loaded library's ISA list."""
-    files, source = _source(name, version, f", lib{uses}-dev")
-    files |= {
-        "CMakeLists.txt": f"""
-            cmake_minimum_required(VERSION 3.16)
-            project({name} C)
-            add_executable({name} main.c)
-            target_link_libraries({name} {uses})
-            install(TARGETS {name})
-            """,
-        "main.c": f"""
-            #include <stdio.h>
-            const char *{uses}_targets(void);
-            int main(void) {{ return puts({uses}_targets()) < 0; }}
-            """,
-        "debian/control": source
-        + f"""
-            Package: {name}
-            Section: misc
-            Architecture: any
-            Depends: ${{misc:Depends}}, ${{shlibs:Depends}}
-            Description: stand-in for a GPU application
-             It prints the GPU targets of the library that it loads.
-            """,
-        "debian/rules": "#!/usr/bin/make -f\n%:\n\tdh $@\n",
     }
     return write_files(tree, files)
 

@@ -5,22 +5,20 @@ from debgen.check.rules import (
     code,
     dependencies,
     files,
+    from_rebuild,
     generated,
     groups,
     kernels,
     naming,
     neighbours,
     overrides,
+    packs,
     relations,
     size,
     source,
     targets,
     upload,
 )
-from debgen.check.rules.packs import adoption as packs_adoption
-from debgen.check.rules.packs import built as packs_built
-from debgen.check.rules.rebuild import source as rebuild_source
-from debgen.check.rules.rebuild import variants as rebuild_variants
 
 _MODULES = {
     "Generated files": [generated],
@@ -29,8 +27,8 @@ _MODULES = {
     "Names and relations": [naming, relations, dependencies],
     "GPU code in built packages": [code, kernels, size],
     "Files in built packages": [files],
-    "The packs method": [packs_adoption, packs_built],
-    "The rebuild method": [rebuild_source, rebuild_variants],
+    "Packs": [packs],
+    "Packages of an earlier debgen": [from_rebuild],
     "The upload": [upload],
     "Overrides": [overrides],
 }

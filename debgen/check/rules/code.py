@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from debgen.base import names
 from debgen.base.names import GPU_FIELD
@@ -24,15 +23,17 @@ from debgen.source import rules
 def _expected(build: Build, package: Package) -> tuple[Target, ...]:
     """The ISAs that a package without the field was probably built for: the split's, or else those
     of debian/rules or of the libraries beside it."""
-    if variant := build.variants.get(package.name):
-        own = variant.group.processors if variant.group else ()
+    if part := build.group_packages.get(package.name):
+        own = part.group.processors if part.group else ()
         return tuple(target for target in build.listed if target.processor in own)
     of_splits: list[Target] = []
     for split in build.splits:
         if split.meta:
-            all_declare = not split.is_partial and all(v.package.declared for v in split.variants)
+            all_declare = not split.is_partial and all(
+                v.package.declared for v in split.group_packages
+            )
             of_splits += split.declared if all_declare else split.meta.declared
-    beside = (t for p in build.packages if p.name not in build.variants for t in p.declared)
+    beside = (t for p in build.packages if p.name not in build.group_packages for t in p.declared)
     return tuple(dict.fromkeys(of_splits)) or build.listed or tuple(dict.fromkeys(beside))
 
 
@@ -49,7 +50,7 @@ def _promised(build: Build, package: Package, member: Member) -> dict[Target, Se
     """What a file must have code for, and how sure that is."""
     if promise := build.promise_of(package):
         return dict.fromkeys(promise, "error")
-    files = filter(is_fat, package.members) if package.name in build.variants else [member]
+    files = filter(is_fat, package.members) if package.name in build.group_packages else [member]
     promised: dict[Target, Severity] = dict.fromkeys(_expected(build, package), "warning")
     return promised | dict.fromkeys(targets_in(files), "error")
 
@@ -65,12 +66,11 @@ def bundle_lacks_isa(build: Build) -> Hits:
     of them. These lack an ISA that `X-ROCm-GPU-Architecture` promises or that the file's other
     bundles have. A package without the field, such as
     `-tests`, is held to the ISAs of the split, of `debian/rules` or of the library beside it. That
-    is a warning, which `allow-partial` in `debian/debgen.yaml` turns off. So is code that loads
+    is a warning. So is code that loads
     only with `HSA_XNACK=1`."""
     yield from _unreadable(build)
     for package, member in build.files():
-        exempt = any(fnmatchcase(member.path, p.lstrip("/")) for p in build.allow_partial)
-        if not is_fat(member) or (exempt and package.name not in build.variants):
+        if not is_fat(member):
             continue
         if not (build.promise_of(package) or _expected(build, package)):
             yield _no_list(package)
@@ -94,9 +94,9 @@ def bundle_lacks_isa(build: Build) -> Hits:
 
 def _allowed(build: Build, package: Package) -> set[str] | None:
     """The processors that a package may have code for, where something limits them."""
-    variant, promise = build.variants.get(package.name), build.promise_of(package)
+    part, promise = build.group_packages.get(package.name), build.promise_of(package)
     limits = [{t.processor for t in promise}] if promise else []
-    limits += [set(variant.group.processors)] if variant and variant.group else []
+    limits += [set(part.group.processors)] if part and part.group else []
     return set.intersection(*limits) if limits else None
 
 
@@ -138,7 +138,7 @@ def unexpected_isa(build: Build) -> Hits:
             yield from [_no_list(package)] if supported_targets(package) else []
             continue
         split = build.split_of(package)
-        # The packs method moves per-ISA files by their names; file-in-wrong-group judges that.
+        # The add-on moves per-ISA files by their names; file-in-wrong-group judges that.
         members = [m for m in package.members if is_fat(m) or not (split and split.has_packs)]
         members = [member for member in members if not member.pack]
         for (path, is_code), extra in _outside(build.archmap, members, allowed).items():
@@ -157,10 +157,10 @@ def gpu_architecture_field_missing(build: Build) -> Hits:
     serves. It is an error in a split, and info for an unsplit library."""
     metas = [split.meta for split in build.splits]
     for package in (package for package in build.packages if not package.words):
-        if package.name in build.variants or package in metas:
+        if package.name in build.group_packages or package in metas:
             yield Hit(package.place(), f"{package.name} does not list its ISAs")
         elif package.name.endswith(names.COMMON_SUFFIX):
-            continue  # It serves no GPU without a variant.
+            continue  # It serves no GPU without a group package.
         elif package.get("Section").endswith("libs") and (targets := supported_targets(package)):
             listed = coverage.listed(build.archmap, targets)
             yield Hit(package.place(), f"{package.name} has code for {listed}", "info")
@@ -170,12 +170,12 @@ def gpu_architecture_field_missing(build: Build) -> Hits:
     "empty-variant", "error", Build, reject_faq("Package Content"),
     fix="Check that the group's build ran and that its files are installed into this package.",
 )  # fmt: skip
-def empty_variant(build: Build) -> Hits:
-    """A variant has no GPU code and no per-ISA data, so it can run nothing on its GPUs."""
-    for name, variant in build.variants.items():
-        members = variant.package.members
+def empty_group_package(build: Build) -> Hits:
+    """A group package has no GPU code and no per-ISA data, so it can run nothing on its GPUs."""
+    for name, part in build.group_packages.items():
+        members = part.package.members
         if not targets_in(members) and not any(member.error for member in members):
-            yield Hit(variant.package.place(), f"{name} has no GPU code")
+            yield Hit(part.package.place(), f"{name} has no GPU code")
 
 
 @rule(

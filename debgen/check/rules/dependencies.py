@@ -6,17 +6,15 @@ from collections.abc import Iterator
 
 from debgen.base import names
 from debgen.base.relations import Clause, Relation
-from debgen.check.build import Build, at, needed_libraries
+from debgen.check.build import Build, needed_libraries
 from debgen.check.package import Package, older
 from debgen.check.rule import DESIGN, Hit, Hits, Place, few, policy, rule
 from debgen.check.source import Source
-from debgen.check.split import SplitPackages, variant_name
+from debgen.check.split import SplitPackages, group_package_name
 from debgen.check.subject import Packages
 from debgen.formats.model import Member
 
 _DEPENDS = ("Depends", "Pre-Depends")
-# The SONAMEs that dh_makeshlibs takes: libfoo.so.1 and libfoo-1.2.so.
-_VERSIONED_SONAME = re.compile(r"(.+)\.so\.(.+)|(.+)-(\d.*)\.so")
 # AMD's own packages, which can be converted, know the runtime as hip-runtime-amd.
 _RUNTIME = re.compile(r"libamdhip64-\d|hip-runtime")
 _LIBRARY_DIRECTORY = r"usr/lib/[^/]+-linux-[^/]+"
@@ -28,10 +26,10 @@ def _leaves_the_choice(subject: Packages, package: Package, clause: Clause) -> b
     for split in subject.splits:
         if name == names.common(split.base) and package not in split.packages:
             return split.base in package.related_names(*_DEPENDS)
-    parts = variant_name(name, subject.archmap)
+    parts = group_package_name(name, subject.archmap)
     if parts is None or parts[0] == package.name or names.without(parts[1]) in clause.names:
         return True
-    own, group = subject.variants.get(package.name), subject.archmap.groups.get(parts[1])
+    own, group = subject.group_packages.get(package.name), subject.archmap.groups.get(parts[1])
     if own is None:
         return False
     return own.suffix == parts[1] or bool(own.group and group and {*own.group.isas} & {*group.isas})
@@ -39,19 +37,19 @@ def _leaves_the_choice(subject: Packages, package: Package, clause: Clause) -> b
 
 @rule(
     "tied-to-variant", "error", Packages, policy("8.4"), policy("8.5"), DESIGN,
-    fix="Depend on the library's own name, which every variant provides. Build one `-dev` and one "
-    "`-tests` package for all groups.",
+    fix="Depend on the library's own name, which every group package provides. Build one `-dev` "
+    "and one `-tests` package for all groups.",
 )  # fmt: skip
-def tied_to_variant(subject: Packages) -> Hits:
-    """A package that is for every GPU asks for one variant, and apt then installs that one whatever
-    the machine has. Only the metapackage, and a variant of the same group, may name a variant.
-    Depending on `-common` alone brings no GPU code at all."""
+def tied_to_group_package(subject: Packages) -> Hits:
+    """A package that is for every GPU asks for one group package, and apt then installs that one
+    whatever the machine has. Only the metapackage, and a group package of the same group, may name
+    a group package. Depending on `-common` alone brings no GPU code at all."""
     for package in subject.packages:
         if package.is_debug or package.is_transitional:
             continue
         stem, *group = re.split(r"-gfx\d", package.name, maxsplit=1)
         is_companion = names.is_companion(package.name) or names.is_companion(stem)
-        if group and is_companion and package.name not in subject.variants:
+        if group and is_companion and package.name not in subject.group_packages:
             yield Hit(package.place(), f"{package.name} is built for one group")
             continue
         for field in ("Pre-Depends", "Depends", "Recommends"):
@@ -75,19 +73,21 @@ def _shlibs_lines(package: Package) -> Iterator[tuple[Place, list[str]]]:
 
 @rule(
     "shlibs-name-variant", "error", Packages, policy("8.6"), DESIGN,
-    fix="Name the library's own package in each variant's symbols file, and pass "
+    fix="Name the library's own package in the symbols file, and pass "
     "`-V'libfoo0 (>= VERSION)'` to `dh_makeshlibs`.",
 )  # fmt: skip
-def shlibs_name_variant(subject: Packages) -> Hits:
+def shlibs_name_group_package(subject: Packages) -> Hits:
     """Programs get their dependency on the library from its `shlibs` or `symbols` file. This one
-    names a variant, as debhelper does by default, so every program would depend on the variant that
-    happened to be active where it was built. Or it names `-common`, which brings no GPU code."""
-    if isinstance(subject, Source) and not subject.by_debgen and subject.variants:
+    names a group package, so every program would depend on that one group's code. Or it names
+    `-common`, which brings no GPU code."""
+    if isinstance(subject, Source) and not subject.by_debgen and subject.group_packages:
         yield from subject.unless_built("the build writes the shlibs files")
     commons = {names.common(split.base) for split in subject.splits}
     for package in subject.packages:
         for place, words in _shlibs_lines(package):
-            if named := [w for w in words if w in commons or variant_name(w, subject.archmap)]:
+            if named := [
+                w for w in words if w in commons or group_package_name(w, subject.archmap)
+            ]:
                 yield Hit(place, f"it names {few(named)}")
 
 
@@ -98,25 +98,6 @@ def _public_sonames(package: Package) -> Iterator[tuple[Member, str]]:
         public = re.fullmatch(rf"{_LIBRARY_DIRECTORY}(?:/gfx[^/]+)?/[^/]+", member.path)
         if elf and elf.soname and public:
             yield member, elf.soname
-
-
-@rule(
-    "shlibs-missing", "error", Build, policy("8.6"), DESIGN,
-    fix="Let `dh_makeshlibs` act on the library's package, and rebuild.",
-)  # fmt: skip
-def shlibs_missing(build: Build) -> Hits:
-    """dpkg-shlibdeps looks for a library's `shlibs` or `symbols` file in the package that holds the
-    library. This one has neither for it, so whatever links the library fails to build."""
-    for package in (package for split in build.splits for package in split.packages):
-        listed = [line.split() for line in package.script("shlibs").split("\n")]
-        symbols = [line.partition(" ")[0] for line in package.script("symbols").split("\n")]
-        for member, soname in _public_sonames(package):
-            match = _VERSIONED_SONAME.fullmatch(soname)
-            if match is None or soname in symbols:
-                continue
-            key = [part for part in match.groups() if part]
-            if not any(words[:2] == key for words in listed):
-                yield Hit(at(package, member), f"no shlibs or symbols file lists {soname}")
 
 
 def certain_dependencies(build: Build, package: Package) -> set[str]:
@@ -164,7 +145,7 @@ def _allows(relation: Relation, version: str) -> bool:
 def _versions_at_hand(subject: Packages) -> dict[str, str]:
     """Of the source's packages. A part of a split that was given in another version only counts."""
     versions = {package.name: package.version for package in subject.packages}
-    for split in (split for split in subject.splits if split.variants):
+    for split in (split for split in subject.splits if split.group_packages):
         for other in subject.others:
             # A whole earlier split, with its metapackage, is there to be compared with.
             whole = any((p.name, p.version) == (split.base, other.version) for p in subject.others)

@@ -1,17 +1,15 @@
-"""Paths, links and host code in built packages."""
+"""Paths, links and the list of groups in built packages."""
 
-import posixpath
 import re
-import stat
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import combinations
 
 from debgen.base.errors import UserError
-from debgen.check.build import Build, at, manifests
+from debgen.check.build import Build, at
 from debgen.check.package import Package, text_of
-from debgen.check.rule import DESIGN, Hit, Hits, Place, few, policy, reject_faq, rule
-from debgen.check.split import SplitPackages, VariantPackage
+from debgen.check.rule import DESIGN, Hit, Hits, Place, few, policy, rule
+from debgen.check.split import GroupPackage, SplitPackages
 from debgen.formats.links import follow
 from debgen.formats.model import Member
 from debgen.packs import manifest
@@ -36,20 +34,12 @@ def _shared(owners: Mapping[str, list[Package]]) -> dict[tuple[Package, Package]
     return {pair: keys for pair, keys in pairs.items() if not _apart(*pair)}
 
 
-def _manifest_links(package: Package) -> Iterator[tuple[Place, str, str]]:
-    """Each link that activating a variant of the rebuild method makes: its path and its target."""
-    for member, parsed in manifests(package):
-        for link in parsed.links:
-            yield package.origin.at(member.path, link.line), link.path.lstrip("/"), link.target
-
-
 @rule(
     "path-in-two-packages", "error", Build, policy("7.6.1"),
-    fix="Put a per-GPU file below its group's directory, and a shared one in `-common`.",
+    fix="Install each file into one package only.",
 )  # fmt: skip
 def path_in_two_packages(build: Build) -> Hits:
-    """dpkg refuses to install two packages that have the same file. And where a package has a file
-    or directory at the place of a variant's link, `update-alternatives` makes no link."""
+    """dpkg refuses to install two packages that have the same file."""
     yield from build.partial()
     owners: dict[str, list[Package]] = {}
     for package in build.packages:
@@ -58,30 +48,6 @@ def path_in_two_packages(build: Build) -> Hits:
     for (first, second), paths in _shared(owners).items():
         more = f", with {len(paths) - 1:,} more" if paths[1:] else ""
         yield Hit(second.origin.at(paths[0]), f"it is also in {first.name}{more}")
-    links = {link for v in build.variants.values() for _, link, _ in _manifest_links(v.package)}
-    for package, member in build.files():
-        if member.path in links:
-            yield Hit(at(package, member), "the link to the active variant belongs here")
-
-
-@rule(
-    "build-id-in-two-packages", "error", Build, policy("7.6.1"),
-    fix="Build the file once for each group, or ship it once, in `-common`.",
-)  # fmt: skip
-def build_id_in_two_packages(build: Build) -> Hits:
-    """Two packages have the same binary. Between variants this means that one group's build was
-    packed twice. Debug files are named by build ID, so the `-dbgsym` packages clash too."""
-    yield from build.partial()
-    owners: dict[str, list[Package]] = {}
-    paths = {}
-    for package, member in build.files():
-        if member.binary and member.binary.elf and (build_id := member.binary.elf.build_id):
-            owners.setdefault(build_id, []).append(package)
-            paths[package, build_id] = member.path
-    for (first, second), ids in _shared(owners).items():
-        for build_id in ids:
-            place = second.origin.at(paths[second, build_id])
-            yield Hit(place, f"build ID {build_id} is also in {first.name}")
 
 
 def _follow(files: Files, path: str) -> tuple[str, bool]:
@@ -90,14 +56,13 @@ def _follow(files: Files, path: str) -> tuple[str, bool]:
     return (path, False) if end is None else (end, not end or end in files)
 
 
-def _installed(split: SplitPackages, variant: VariantPackage, shared: list[Package]) -> Files:
-    """The files of a machine that has this variant alone, activated."""
-    package = variant.package
-    links = {link: target for _, link, target in _manifest_links(package)}
-    scripts = (p.script("postinst") for p in split.packages)
-    if not any(manifests(package)) and any("alternatives" in script for script in scripts):
-        # Made by hand. Reading the script would take running it, so trust it to link each file.
-        links = {variant.public_path(m.path): f"/{m.path}" for m in package.members}
+def _installed(split: SplitPackages, part: GroupPackage, shared: list[Package]) -> Files:
+    """The files of a machine that has this group package alone."""
+    package = part.package
+    links = {}
+    if not split.has_packs:
+        # A split by hand links its copy into place. Only running its scripts would show how.
+        links = {part.public_path(m.path): f"/{m.path}" for m in package.members}
     members = (member for one in (*shared, package) for member in one.members)
     return links | {m.path: m.link if m.kind == "symlink" else None for m in members}
 
@@ -116,99 +81,35 @@ def _dangles(member: Member, files: Files, machines: Iterable[Files], *, is_shar
 
 @rule(
     "dangling-link", "error", Build, policy("8.1"), policy("8.4"), DESIGN,
-    fix="Point the link at the library's public path, and ship every linked file in every variant.",
+    fix="Point the link at the library's usual path, and install what it needs into the library's "
+    "package.",
 )  # fmt: skip
 def dangling_link(build: Build) -> Hits:
-    """A machine may have any one variant alone. With this one, a link leads nowhere, or a link of
-    its manifest cannot be made because no package has the directory for it."""
-    shared = [p for p in build.packages if p.name not in build.variants and not p.is_debug]
+    """A machine may have any one group package alone. With this one, a link leads nowhere."""
+    shared = [p for p in build.packages if p.name not in build.group_packages and not p.is_debug]
     for split in build.splits:
         if split.is_partial:
             yield split.skip
-        machines = {v.package: _installed(split, v, shared) for v in split.variants}
+        machines = {v.package: _installed(split, v, shared) for v in split.group_packages}
         broken: dict[tuple[Place, str], list[str]] = {}
         for package, files in machines.items():
-            for place, link, target in _manifest_links(package):
-                if not _follow(files, target)[1]:
-                    yield Hit(place, f"/{link} would point to {target}, which is missing")
-                elif not split.lacks_common and not _follow(files, posixpath.dirname(link))[1]:
-                    yield Hit(place, f"no package has the directory of /{link}")
             for owner in [package] if split.lacks_common else [*shared, package]:
                 for member in owner.members:
                     if _dangles(member, files, machines.values(), is_shared=owner is not package):
                         broken.setdefault((at(owner, member), member.link), []).append(package.name)
-        for (place, link), variants in broken.items():
-            yield Hit(place, f"-> {link} leads nowhere with {' or '.join(variants)} alone")
-
-
-@rule(
-    "rpath", "error", Build, reject_faq("rpath"), DESIGN,
-    fix="Configure with `-DCMAKE_SKIP_INSTALL_RPATH=ON`.",
-)  # fmt: skip
-def rpath(build: Build) -> Hits:
-    """A search path into a group's directory passes the selector by and ties the file to one
-    variant. One outside `/usr/lib`, such as `/opt/rocm/lib` or the build tree, loads libraries that
-    no package controls. One that only repeats a standard directory is a warning. Private
-    directories below `/usr/lib`, also through `$ORIGIN`, are accepted."""
-    for package, member in build.files():
-        elf = member.binary.elf if member.binary else None
-        own = build.variants.get(package.name)
-        for entry in dict.fromkeys((*elf.rpath, *elf.runpath)) if elf else ():
-            origin = "/" + posixpath.dirname(member.path)
-            path = posixpath.normpath(origin.join(re.split(r"\$ORIGIN\b|\$\{ORIGIN\}", entry)))
-            group = re.match(r"/usr/lib/[^/]+/(gfx\d[^/]*)", path)
-            if group and not (own and own.suffix == group[1]):
-                yield Hit(at(package, member), f'"{entry}" leads into variant {group[1]}')
-            elif "ORIGIN" in entry and path.startswith("/usr/"):
-                continue
-            elif re.fullmatch(r"(/usr)?/lib(64|/[^/]+-linux-[^/]+)?", path):
-                yield Hit(at(package, member), f'"{entry}" is searched anyway', "warning")
-            elif not path.startswith(("/usr/lib/", "/usr/libexec/", "/lib/")):
-                yield Hit(at(package, member), f'"{entry}" is outside /usr/lib')
-
-
-def _denied_to_users(member: Member) -> str | None:
-    if member.kind == "directory":
-        return None if member.mode & stat.S_IXOTH else "enter"
-    # A set-ID program may be meant for one group.
-    if member.kind != "file" or member.mode & (stat.S_ISUID | stat.S_ISGID):
-        return None
-    if not member.mode & stat.S_IROTH:
-        return "read"
-    return "run" if member.mode & stat.S_IXUSR and not member.mode & stat.S_IXOTH else None
-
-
-@rule(
-    "file-for-root-only", "error", Build, policy("10.9"),
-    fix="Let `dh_fixperms` set the modes, and do not change them afterwards.",
-)  # fmt: skip
-def file_for_root_only(build: Build) -> Hits:
-    """In a split, or a package with GPU code, this path below `/usr` is closed to ordinary users.
-    The library then works for root alone, so a test as root passes."""
-    judged = {package for split in build.splits for package in split.packages}
-    judged |= {package for package, member in build.files() if member.bundles or member.pack}
-    for package, member in build.files():
-        is_public = package in judged and member.path.partition("/")[0] == "usr"
-        if is_public and (verb := _denied_to_users(member)):
-            message = f"its mode is {member.mode:04o}, so users cannot {verb} it"
-            yield Hit(at(package, member), message)
-
-
-def _is_debgens(split: SplitPackages) -> bool:
-    """Whether debgen made it. A split by hand has no such files, and needs none."""
-    members = (member for package in split.packages for member in package.members)
-    return split.has_packs or any(m.path.startswith(f"{manifest.DIRECTORY}/") for m in members)
+        for (place, link), group_packages in broken.items():
+            yield Hit(place, f"-> {link} leads nowhere with {' or '.join(group_packages)} alone")
 
 
 def _group_list_faults(split: SplitPackages, text: str) -> Iterator[str]:
     listed = manifest.parse_groups(text)
-    for variant in split.variants:
-        name, declared = variant.package.name, set(variant.package.declared)
-        if variant.suffix not in listed:
-            yield f"it does not list {variant.suffix}"
-        elif declared and (differing := declared ^ set(listed[variant.suffix])):
+    for part in split.group_packages:
+        name, declared = part.package.name, set(part.package.declared)
+        if part.suffix not in listed:
+            yield f"it does not list {part.suffix}"
+        elif declared and (differing := declared ^ set(listed[part.suffix])):
             yield f"it differs from {name} in {few(sorted(differing))}"
-    built = {*(variant.suffix for variant in split.variants), *split.absent}
+    built = {*(part.suffix for part in split.group_packages), *split.absent}
     if split.meta and (extra := [group for group in listed if group not in built]):
         yield f"it lists {few(extra)}, which {split.base} does not bring"
 
@@ -220,7 +121,7 @@ def _packs_file_faults(split: SplitPackages, common: Package) -> Iterator[Hit]:
         yield Hit(common.origin.at(path), "it is missing")
         return
     try:
-        manifest.parse(text_of(file), file.path)
+        manifest.parse_common_targets(text_of(file), file.path)
     except UserError as error:
         yield Hit(at(common, file), f"it is {error.cause}")
 
@@ -230,10 +131,10 @@ def _packs_file_faults(split: SplitPackages, common: Package) -> Iterator[Hit]:
     fix="Rebuild from a clean tree, and take all packages from one build.",
 )  # fmt: skip
 def group_list_wrong(build: Build) -> Hits:
-    """The `groups` file in `-common` says which variants there are, and for which ISAs. Users are
-    told from it what to install, and the builds of dependants take their relations from it.
-    With packs, the file `packs` beside it says so, and lists the ISAs that `-common` holds."""
-    for split in filter(_is_debgens, build.splits):
+    """The `groups` file in `-common` says which group packages there are, and for which ISAs. Users
+    are told from it what to install, and the builds of dependants take their relations from it. The
+    file `packs` beside it lists the ISAs that `-common` holds."""
+    for split in (split for split in build.splits if split.has_packs):
         if split.lacks_common:
             yield split.skip
         if split.common is None:
@@ -246,5 +147,4 @@ def group_list_wrong(build: Build) -> Hits:
         for member in lists:
             for fault in _group_list_faults(split, text_of(member)):
                 yield Hit(at(split.common, member), fault)
-        if split.has_packs:
-            yield from _packs_file_faults(split, split.common)
+        yield from _packs_file_faults(split, split.common)

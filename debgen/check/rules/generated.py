@@ -1,9 +1,10 @@
 """Whether what debgen generates is there, current and hooked in."""
 
+from debgen.base import names
 from debgen.base.errors import UserError
-from debgen.check.rule import DESIGN, Hit, Hits, Skip, rule
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, policy, rule
 from debgen.check.source import Source
-from debgen.source import config, rules, state
+from debgen.source import config, control, from_rebuild, state
 
 
 def _said(source: Source, error: UserError) -> Hit:
@@ -17,9 +18,11 @@ def generated_file_stale(source: Source) -> Hits:
     packages of an earlier ISA list, stanza or version of debgen."""
     if version := source.regenerated.newer_debgen:
         raise Skip(f"debgen {version} wrote the generated files; upgrade this one")
+    if source.regenerated.was_rebuild:
+        return  # rebuild-method says so once.
     stale = source.regenerated.stale
-    # Other tags say what is wrong with these.
-    explained = {rules.PATH, *(path for path, _, _ in source.regenerated.edited)}
+    # Another tag says what is wrong with these.
+    explained = {path for path, _, _ in source.regenerated.edited}
     for path, (action, line) in stale.items():
         # state.json follows every other change.
         if path not in explained and (path != state.PATH or len(stale) == 1):
@@ -43,13 +46,25 @@ def generation_fails(source: Source) -> Hits:
     """`debgen generate` refuses this source, so the generated files cannot be kept current."""
     if source.by_debgen and isinstance(source.regeneration, UserError):
         yield _said(source, source.regeneration)
-    is_hooked_in = source.rules.fragment_includes or config.is_lost(source.tree)
+    is_hooked_in = from_rebuild.is_included(source.tree) or config.is_lost(source.tree)
     if not source.by_debgen and is_hooked_in:
         yield Hit(source.place(config.PATH), "no such file; restore it from version control")
 
 
 @rule("generation-warns", "warning", Source, DESIGN, fix="Do what the message says.")
 def generation_warns(source: Source) -> Hits:
-    """Something in the packaging was written for one package and will not reach every variant,
-    such as a command that changes the first group's build tree alone."""
+    """Something in the packaging was written for one package and means something else after the
+    split, such as `--link-doc`."""
     return (_said(source, warning) for warning in source.regenerated.warnings)
+
+
+@rule(
+    "addon-dependency-missing", "error", Source, policy("7.7"), DESIGN,
+    fix="Run `debgen generate`, which adds `dh-sequence-debgen` to Build-Depends.",
+)  # fmt: skip
+def addon_dependency_missing(source: Source) -> Hits:
+    """The source has a `debian/debgen.yaml`, but the build does not run `dh_debgen`. All GPU code
+    would stay in the metapackage, and the group packages would be empty."""
+    if source.config and not (source.has_addon or source.uses_rebuild):
+        line = (source.stanza.field("Build-Depends") or source.stanza).line
+        yield Hit(source.place(control.PATH, line), f"Build-Depends lacks {names.ADDON_PACKAGE}")

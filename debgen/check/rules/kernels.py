@@ -12,19 +12,19 @@ from debgen.formats.targets import CODE_SUFFIXES, kernel_directory
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs import coverage, requirements
 
-# Stands for the variant's own directory, so that the variants' kernel directories compare.
+# Stands for a group's own directory, so that the groups' kernel directories compare.
 _GROUP = "\0"
 _NO_DATA: tuple[str, Severity] = ("no data file for {}", "warning")
 
 
 def _libraries(build: Build) -> Iterator[dict[Package, str]]:
-    """The packages whose files make up each library, with the variants' suffixes."""
+    """The packages whose files make up each library, with the group packages' suffixes."""
     for split in build.splits:
         # Under packs, the index that all ISAs share and the files that links need are in -common.
         if split.has_packs and split.lacks_common:
             continue
-        variants = {variant.package: variant.suffix for variant in split.variants}
-        yield variants | ({split.common: ""} if split.common else {})
+        group_packages = {part.package: part.suffix for part in split.group_packages}
+        yield group_packages | ({split.common: ""} if split.common else {})
     in_splits = {package for split in build.splits for package in split.packages}
     for package in build.packages:
         if package not in in_splits and not package.is_debug:
@@ -33,7 +33,7 @@ def _libraries(build: Build) -> Iterator[dict[Package, str]]:
 
 def _pooled(library: Mapping[Package, str]) -> list[Member]:
     """Its files, but for linked ones and packs, as if in one package. So a directory that one
-    variant lacks altogether is still known from the others."""
+    group package lacks altogether is still known from the others."""
     members = []
     for package, suffix in library.items():
         for member in package.members:

@@ -1,4 +1,4 @@
-"""Names and descriptions, in debian/control and in built packages alike."""
+"""Package names, in debian/control and in built packages alike."""
 
 import re
 from collections.abc import Iterator
@@ -14,24 +14,24 @@ _LIBRARY_DIRECTORY = re.compile(r"usr/lib/[^/]+-linux-[^/]+(?:/gfx[^/]+)?/[^/]+"
 
 @rule(
     "invalid-package-name", "error", Packages, policy("5.6.1"), reject_faq("Package name"), DESIGN,
-    fix="Name a variant LIBRARY-GROUP, with a group that `debgen targets` lists.",
+    fix="Name a group package LIBRARY-GROUP, with a group that `debgen targets` lists.",
 )  # fmt: skip
 def invalid_package_name(subject: Packages) -> Hits:
-    """A package name has two or more of `a-z`, `0-9`, `+`, `-` and `.`, and is used once. A
-    variant's ends in a group of the architecture map: groups are the same for every library on a
+    """A package name has two or more of `a-z`, `0-9`, `+`, `-` and `.`, and is used once. A group
+    package's ends in a group of the architecture map: groups are the same for every library on a
     machine, so that one marker package and one choice serve them all."""
     seen = set()
     for package in subject.packages:
-        name, variant = package.name, subject.variants.get(package.name)
+        name, part = package.name, subject.group_packages.get(package.name)
         if not re.fullmatch(names.PACKAGE_NAME, name):
             yield Hit(package.place(), f'"{name}" is not a valid package name')
         elif name in seen and not package.built:
             yield Hit(package.place(), f"a second stanza for {name}")
-        elif variant and not variant.group:
-            home = subject.archmap.group_of(variant.suffix)
+        elif part and not part.group:
+            home = subject.archmap.group_of(part.suffix)
             hint = f", but an ISA of {home.name}" if home else " of the architecture map"
-            yield Hit(package.place(), f"{variant.suffix} in {name} is not a group{hint}")
-        elif not variant and any(map(_is_code_name, package.related_names("Provides"))):
+            yield Hit(package.place(), f"{part.suffix} in {name} is not a group{hint}")
+        elif not part and any(map(_is_code_name, package.related_names("Provides"))):
             yield Hit(
                 package.place(),
                 f"{name} provides {names.CODE_PREFIX}*, but does not end in a group",
@@ -80,22 +80,3 @@ def _names_for(soname: str) -> list[str]:
     stem, _, version = soname.lower().replace("_", "-").partition(".so.")
     flavoured = rf"{re.escape(stem)}(-[a-z]+)*-?{re.escape(version)}"
     return [re.escape(names.package_for_soname(soname)), *([flavoured] if version else [])]
-
-
-@rule(
-    "duplicate-description", "warning", Packages, policy("3.4"), reject_faq("Description"),
-    fix="Name the group in each variant's synopsis, and its GPUs in the text.",
-)  # fmt: skip
-def duplicate_description(subject: Packages) -> Hits:
-    """Two packages have the same synopsis, or two variants the same long description, so a user
-    cannot tell from it which one to install."""
-    yield from subject.partial()
-    seen: dict[tuple[str, str], str] = {}
-    for package in (p for p in subject.packages if not (p.is_debug or p.is_transitional)):
-        synopsis, _, text = package.get("Description").partition("\n")
-        parts = {"synopsis": synopsis}
-        parts |= {"long description": text} if package.name in subject.variants else {}
-        for part, words in parts.items():
-            first = seen.setdefault((part, " ".join(words.lower().split())), package.name)
-            if first != package.name and words and "${" not in words:
-                yield Hit(package.place("Description"), f"{package.name} has the {part} of {first}")

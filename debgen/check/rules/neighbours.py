@@ -9,7 +9,7 @@ from debgen.check.build import supported_targets
 from debgen.check.package import Package
 from debgen.check.rule import RUNTIME, Hit, Hits, Skip, few, policy, rule
 from debgen.check.source import Source
-from debgen.check.split import variant_name
+from debgen.check.split import group_package_name
 from debgen.check.subject import GpuSupport, Packages
 from debgen.formats.target_id import Target
 
@@ -46,8 +46,8 @@ def _dependencies(subject: Packages, library: GpuSupport) -> Iterator[Package | 
     for dev in [known[name] for name in needed if name.endswith("-dev") and name in known]:
         linked = map(known.get, dev.related_names("Depends"))
         needed += [package.name for package in linked if package and package.source == dev.source]
-    # A variant stands for its library, whose metapackage lists the ISAs of all.
-    bases = ((variant_name(name, subject.archmap) or (name,))[0] for name in needed)
+    # A group package stands for its library, whose metapackage lists the ISAs of all.
+    bases = ((group_package_name(name, subject.archmap) or (name,))[0] for name in needed)
     own = {package.name for package in subject.packages}
     for package in filter(None, map(known.get, dict.fromkeys(bases))):
         if package.name in own or package.source == subject.name or package.name.endswith("-dev"):

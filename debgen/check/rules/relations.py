@@ -10,7 +10,7 @@ from debgen.check.build import Build, at
 from debgen.check.package import Package, older
 from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, rule
 from debgen.check.source import Source
-from debgen.check.split import SplitPackages, find_splits, variant_name
+from debgen.check.split import SplitPackages, find_splits, group_package_name
 from debgen.check.subject import Packages
 from debgen.source import changelog
 
@@ -29,28 +29,28 @@ def _missing(subject: Packages, package: Package, field: str, wanted: list[str])
 def _stands_in_without_code(common: Package, base: str) -> bool:
     """Whether -common alone, with no GPU code, satisfies whatever depends on the library.
 
-    A converted one provides the original version, but needs a variant of its own version for that.
+    A converted one provides the original version, but only beside a group of its own version.
     """
-    needs_variant = Clause.of(Relation(base, "=", common.version))
+    needs_group = Clause.of(Relation(base, "=", common.version))
     provided = [relation for relation in common.related("Provides") if relation.name == base]
     if any(relation.version == common.version for relation in provided):
         return True
-    return bool(provided) and needs_variant not in common.clauses("Depends")
+    return bool(provided) and needs_group not in common.clauses("Depends")
 
 
 @rule(
     "variant-provides-wrong", "error", Packages, policy("7.5"), DESIGN,
     fix=f"Write `Provides: libfoo0 (= ${{binary:Version}}), amdgpu-code-GROUP`. {_REGENERATE}",
 )  # fmt: skip
-def variant_provides_wrong(subject: Packages) -> Hits:
-    """One variant alone must satisfy whatever depends on the library, and only a versioned Provides
-    satisfies a versioned dependency. `amdgpu-code-GROUP` is how a machine's marker package keeps
-    out the variants that it has no GPU for."""
+def group_package_provides_wrong(subject: Packages) -> Hits:
+    """One group package alone must satisfy whatever depends on the library, and only a versioned
+    Provides satisfies a versioned dependency. `amdgpu-code-GROUP` is how a machine's marker package
+    keeps out the group packages that it has no GPU for."""
     for split in subject.splits:
-        for variant in split.variants:
-            package, code = variant.package, names.code(variant.suffix)
+        for part in split.group_packages:
+            package, code = part.package, names.code(part.suffix)
             wanted = [Relation(split.base, "=", package.same_version)]
-            wanted += [Relation(code)] if variant.group else []
+            wanted += [Relation(code)] if part.group else []
             lacking = [str(r) for r in wanted if r not in package.related("Provides")]
             yield from _missing(subject, package, "Provides", lacking)
             for name in package.related_names("Provides"):
@@ -65,14 +65,14 @@ def variant_provides_wrong(subject: Packages) -> Hits:
     "variant-lacks-common", "error", Packages, policy("3.5"), DESIGN,
     fix=f"Write `Depends: libfoo0-common (= ${{binary:Version}})`. {_REGENERATE}",
 )  # fmt: skip
-def variant_lacks_common(subject: Packages) -> Hits:
-    """The `-common` package holds the files that all variants share: with packs the library itself,
-    and with `rebuild` the selector. A variant is of no use without it, or with another version."""
+def group_package_lacks_common(subject: Packages) -> Hits:
+    """The `-common` package holds the files that all group packages share, the library itself among
+    them. A group package is of no use without it, or with another version."""
     for split in subject.splits:
         common = names.common(split.base)
-        if split.lacks_common and isinstance(subject, Source) and split.variants:
+        if split.lacks_common and isinstance(subject, Source) and split.group_packages:
             yield Hit(split.first.place(), f"there is no package {common}")
-        for package in (variant.package for variant in split.variants):
+        for package in (part.package for part in split.group_packages):
             if not (split.common or common in package.related_names(*_DEPENDS)):
                 continue  # A split made by hand may have no shared files.
             versions = [package.same_version]
@@ -82,7 +82,7 @@ def variant_lacks_common(subject: Packages) -> Hits:
             accepted = [Clause.of(Relation(common, "=", version)) for version in versions]
             if any(clause in package.clauses(*_DEPENDS) for clause in accepted):
                 continue
-            # debgen's own substvar holds other libraries' variants, never -common.
+            # debgen's own substvar holds other libraries' group packages, never -common.
             if "${debgen:" in package.get("Depends"):
                 yield Hit(package.place("Depends"), f'{package.name} needs "{accepted[0]}"')
             else:
@@ -104,17 +104,19 @@ def _bounds(split: SplitPackages) -> list[tuple[Package, str]]:
     fix="Give `-common` `Conflicts: libfoo0 (<< FIRST-SPLIT-VERSION~)`. " + _REGENERATE,
 )  # fmt: skip
 def conflicts_missing(subject: Packages) -> Hits:
-    """The unsplit package has real files where the split has links to the active variant. Policy
+    """The unsplit package has the library at the path where `-common` has the cut one. Policy
     prefers Breaks for a split, but keeps Conflicts for packages that must not be unpacked together.
-    These must not: Breaks lets dpkg unpack the old package over those links."""
+    These must not: Breaks lets `dpkg -i` of the old package overwrite the cut library."""
     for split in subject.splits:
-        variants = [variant.package for variant in split.variants]
+        group_packages = [part.package for part in split.group_packages]
         if split.lacks_common and not isinstance(subject, Source):
             yield split.skip
             continue
         bounds = dict(_bounds(split))
-        if split.common not in bounds and not (variants and all(p in bounds for p in variants)):
-            for package in [split.common] if split.common else variants:
+        if split.common not in bounds and not (
+            group_packages and all(p in bounds for p in group_packages)
+        ):
+            for package in [split.common] if split.common else group_packages:
                 wanted = [f"Conflicts: {split.base} (<< FIRST-SPLIT-VERSION~)"]
                 yield from _missing(
                     subject, package, "Conflicts", [] if package in bounds else wanted
@@ -136,20 +138,19 @@ def _is_sibling(subject: Packages, split: SplitPackages, package: Package, name:
     for other in split.packages:
         if other is not package and name in (other.name, *other.related_names("Provides")):
             return True
-    parts = variant_name(name, subject.archmap)
-    # It may be a variant that was not given. Otherwise it is one that is no longer built.
-    return name == split.base or bool(parts and parts[0] == split.base and split.lacks_variants)
+    parts = group_package_name(name, subject.archmap)
+    # It may be a group package that was not given. Otherwise it is one that is no longer built.
+    return name == split.base or bool(parts and parts[0] == split.base and split.lacks_groups)
 
 
 @rule(
     "variants-conflict", "error", Packages, policy("7.4"), DESIGN,
-    fix="Remove the relation, ship each variant's files in its group's directory, and link the "
-    "active one with `update-alternatives`.",
+    fix="Remove the relation. `debgen init` makes a split whose packages go together.",
 )  # fmt: skip
-def variants_conflict(subject: Packages) -> Hits:
+def group_packages_conflict(subject: Packages) -> Hits:
     """The packages of a split must be installable together. apt knows nothing of GPUs: between
-    variants that exclude each other it takes the first, and most machines silently get a library
-    with no code for them."""
+    group packages that exclude each other it takes the first, and most machines silently get a
+    library with no code for them."""
     yield from subject.partial()
     for split in subject.splits:
         for package, field in product(split.packages, ("Conflicts", "Breaks")):
@@ -181,30 +182,32 @@ def version_below_split(subject: Packages) -> Hits:
 
 
 def _lacking_clauses(split: SplitPackages, meta: Package) -> list[str]:
-    depends, variants, lacking = meta.clauses("Depends"), [], []
-    for suffix in (*(variant.suffix for variant in split.variants), *split.absent):
-        variants.append(Relation(names.group_package(split.base, suffix), "=", meta.same_version))
-        unless_ruled_out = Clause.of(variants[-1], Relation(names.without(suffix)))
+    depends, group_packages, lacking = meta.clauses("Depends"), [], []
+    for suffix in (*(part.suffix for part in split.group_packages), *split.absent):
+        group_packages.append(
+            Relation(names.group_package(split.base, suffix), "=", meta.same_version)
+        )
+        unless_ruled_out = Clause.of(group_packages[-1], Relation(names.without(suffix)))
         if unless_ruled_out not in depends:
             lacking.append(str(unless_ruled_out))
-    # Where -common holds the packs of some ISAs, a machine may need no variant at all.
+    # Where -common holds the packs of some ISAs, a machine may need no group package at all.
     common = Clause.of(Relation(names.common(split.base), "=", meta.same_version))
-    if split.common_targets or not variants or (split.lacks_common and common in depends):
+    if split.common_targets or not group_packages or (split.lacks_common and common in depends):
         lacking += [] if common in depends else [str(common)]
-    elif not any(set(clause.alternatives) == set(variants) for clause in depends):
-        lacking.append(str(Clause.of(*variants)))
+    elif not any(set(clause.alternatives) == set(group_packages) for clause in depends):
+        lacking.append(str(Clause.of(*group_packages)))
     return lacking
 
 
 @rule(
     "metapackage-wrong", "error", Packages, DESIGN,
     fix="For each group, depend on `libfoo0-GROUP (= ${binary:Version}) | amdgpu-without-GROUP`; "
-    f"add one clause that names every variant; provide `libfoo0-meta`. {_REGENERATE}",
+    f"add one clause that names every group package; provide `libfoo0-meta`. {_REGENERATE}",
 )  # fmt: skip
 def metapackage_wrong(subject: Packages) -> Hits:
-    """The library's own name must stay a real package that brings every variant, except those that
-    the machine's marker rules out, and always at least one. With anything less, an install or an
-    upgrade leaves some GPUs without code. It holds no binaries, since one variant may be
+    """The library's own name must stay a real package that brings every group package, except those
+    that the machine's marker rules out, and always at least one. With anything less, an install or
+    an upgrade leaves some GPUs without code. It holds no binaries, since one group package may be
     installed in its place."""
     for split in subject.splits:
         meta = split.meta
@@ -222,7 +225,9 @@ def metapackage_wrong(subject: Packages) -> Hits:
             yield Hit(meta.place("Depends"), f"{meta.name} names {absent}, which is not built")
         for member in meta.members:
             if member.binary and not member.path.startswith("usr/share/doc/"):
-                yield Hit(at(meta, member), "a machine with one variant alone would lack this")
+                yield Hit(
+                    at(meta, member), "a machine with one group package alone would lack this"
+                )
 
 
 def _odd_ones_out(split: SplitPackages, field: str) -> Iterator[Hit]:
@@ -263,12 +268,12 @@ def _foreign_binaries(split: SplitPackages) -> Iterator[Hit]:
 
 @rule(
     "architecture-mismatch", "error", Packages, policy("5.6.8"), policy("5.6.34"), DESIGN,
-    fix="Give the metapackage, `-common` and every variant the same Architecture and Multi-Arch. "
+    fix="Give all packages of the split the same Architecture and Multi-Arch. "
     + _REGENERATE,
 )  # fmt: skip
 def architecture_mismatch(subject: Packages) -> Hits:
     """The packages of a split depend on each other at one version, so each must exist wherever the
-    others do, and be as co-installable. A variant holds machine code, so it is neither
+    others do, and be as co-installable. A group package holds machine code, so it is neither
     `Architecture: all` nor `Multi-Arch: foreign`. Only `-common` may be `all`. A package's
     binaries must be for its Architecture."""
     yield from subject.partial()
@@ -277,9 +282,9 @@ def architecture_mismatch(subject: Packages) -> Hits:
         if (architecture, multi) == ("all", "same"):
             message = f'{package.name} is "all", so it cannot be "same"'
             yield Hit(package.place("Multi-Arch"), message)
-        elif package.name in subject.variants and "all" in architecture.split():
+        elif package.name in subject.group_packages and "all" in architecture.split():
             yield Hit(package.place("Architecture"), f"{package.name} is Architecture: all")
-        elif package.name in subject.variants and multi == "foreign":
+        elif package.name in subject.group_packages and multi == "foreign":
             yield Hit(package.place("Multi-Arch"), f"{package.name} is Multi-Arch: foreign")
     for split in subject.splits:
         yield from _odd_ones_out(split, "Architecture")

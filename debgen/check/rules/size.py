@@ -30,16 +30,16 @@ def _gpu_bytes(archmap: ArchMap, package: Package) -> int:
 @rule(
     "split-saves-little", "info", Build, reject_faq("Package split"),
     fix="Consider packs with no group packages, which need no new names: `debgen revert`, and then "
-    "`debgen init --method packs --no-groups`.",
+    "`debgen init --no-groups`.",
 )  # fmt: skip
 def split_saves_little(build: Build) -> Hits:
     """The average group is less than 100 MiB smaller than the unsplit library would be. NEW
     rejects splits that add packages for little gain."""
     for split in (split for split in build.splits if split.first.is_for_the_archive):
-        if split.lacks_variants:
+        if split.lacks_groups:
             yield split.skip
             continue
-        sizes = [_gpu_bytes(build.archmap, variant.package) for variant in split.variants]
+        sizes = [_gpu_bytes(build.archmap, part.package) for part in split.group_packages]
         saving = sum(sizes) - sum(sizes) // len(sizes) if sizes else 0
         if saving < summary.WORTH_A_CHANGE:
             yield Hit(split.first.place(), f"the average group saves {amount(saving)}")
@@ -47,7 +47,7 @@ def split_saves_little(build: Build) -> Hits:
 
 @rule(
     "could-be-smaller", "info", Build, reject_faq("Package split"),
-    fix="`debgen inspect` compares the choices. `debgen init --method packs` adopts packs.",
+    fix="`debgen inspect` compares the choices. `debgen init` adopts packs.",
 )  # fmt: skip
 def could_be_smaller(build: Build) -> Hits:
     """Much of this unsplit package is uncompressed GPU code, or code for GPUs that a given machine

@@ -21,7 +21,7 @@ _OPENS_CONTROL = re.compile(
 )
 _ONLY_TESTS = re.compile(r"\s*(?:echo|printf|exit|false|test|\[|:|if|diff|cmp|\0)(?:\s|$)")
 _CALLS_DEBGEN = re.compile(rf"{_COMMAND}(?:python3?\s+-m\s*)?(?<!debian/)debgen(?:\s|$)")
-_ABOUT_SPLIT = re.compile(r"split|variant|per[- ](?:GPU|arch|ISA)|GPU (?:group|famil)", re.I)
+_ABOUT_SPLIT = re.compile(r"split|group package|per[- ](?:GPU|arch|ISA)|GPU (?:group|famil)", re.I)
 _REASON = re.compile(
     r"\b(?:so|because|since|due to|in order|otherwise)\b"
     r"|\b(?:to (?:keep|make|let|cut|fit|get|stay|support))\b"
@@ -85,8 +85,8 @@ def rules_call_debgen(source: Source) -> Hits:
     'the code for its GPU".',
 )  # fmt: skip
 def changelog_lacks_reason(source: Source) -> Hits:
-    """The changelog does not say why the library is split, or why a variant is added. The reviewers
-    of NEW ask for the reason for every new binary package, and look hard at splits."""
+    """The changelog does not say why the library is split, or why a group package is added. The
+    reviewers of NEW ask for the reason for every new binary package, and look hard at splits."""
     for split in source.splits:
         first = source.config.packages.get(split.base, "") if source.config else ""
         since = [entry for entry in source.changelog if not older(entry.version, f"{first}~")]
@@ -102,9 +102,9 @@ def changelog_lacks_reason(source: Source) -> Hits:
         except Skip as reason:
             yield reason
             continue
-        added = [variant for variant in split.variants if variant.package.name not in known]
+        added = [part for part in split.group_packages if part.package.name not in known]
         unnamed = [v.package.name for v in added if not any(v.suffix in item for item in items)]
         # The first split adds them all, and one reason does for that.
-        if unnamed and len(added) < len(split.variants):
+        if unnamed and len(added) < len(split.group_packages):
             place = source.place(changelog.PATH, entries[0].line)
             yield Hit(place, f"no entry says why {few(unnamed)} is added")

@@ -101,41 +101,41 @@ def unquoted_target_list(source: Source) -> Hits:
         yield Hit(source.place(rules.PATH, line), f"{start} is cut at the semicolon")
 
 
-def _differences_from_variants(split: SplitPackages) -> Hits:
+def _differences_from_groups(split: SplitPackages) -> Hits:
     meta = split.meta
-    # With packs, -common may hold some ISAs itself.
+    # -common may hold some ISAs itself.
     if not (meta and meta.declared) or split.absent or (split.has_packs and split.lacks_common):
         return
-    if not all(variant.package.declared for variant in split.variants):
-        yield Skip(f"not every variant of {split.base} lists its ISAs")
+    if not all(part.package.declared for part in split.group_packages):
+        yield Skip(f"not every group package of {split.base} lists its ISAs")
     elif differing := sorted(set(meta.declared) ^ set(split.declared)):
-        message = f"{meta.name} and its variants differ in {few(differing)}"
+        message = f"{meta.name} and its group packages differ in {few(differing)}"
         yield Hit(meta.place(meta.gpu_field), message)
 
 
 @rule(
     "declared-isa-mismatch", "error", Packages, DESIGN,
     fix=f"Fill `{GPU_FIELD}` from the list that the package is built with, through a substvar of "
-    "its own for each variant.",
+    "its own for each group package.",
 )  # fmt: skip
 def declared_isa_mismatch(subject: Packages) -> Hits:
     """`X-ROCm-GPU-Architecture` tells users, `debgen detect` and the builds of dependants which
-    GPUs a package serves. A variant's must lie within its group, and the metapackage's must be the
-    union of the variants'. A `-V` option of `dh_gencontrol` gives every package the same value.
-    A library's field that differs from the list in `debian/rules` is a warning."""
-    for variant in subject.variants.values():
-        package, group = variant.package, variant.group
+    GPUs a package serves. A group package's must lie within its group, and the metapackage's must
+    be the union of the group packages'. A `-V` option of `dh_gencontrol` gives every package the
+    same value. A library's field that differs from the list in `debian/rules` is a warning."""
+    for part in subject.group_packages.values():
+        package, group = part.package, part.group
         alien = [t for t in package.declared if group and t.processor not in group.processors]
         if alien:
-            message = f"group {variant.suffix} has no {few(alien)}"
+            message = f"group {part.suffix} has no {few(alien)}"
             yield Hit(package.place(package.gpu_field), message)
     for split in subject.splits:
-        yield from _differences_from_variants(split)
+        yield from _differences_from_groups(split)
     yield from subject.partial()
     listed = {target.processor for target in subject.listed}
     for package in subject.packages:
         if (
-            package.name in subject.variants
+            package.name in subject.group_packages
             or package.is_debug
             or not (listed and package.declared)
         ):

@@ -1,6 +1,5 @@
 """What the archive will do with the upload."""
 
-import os
 import re
 from collections.abc import Iterable
 
@@ -9,7 +8,7 @@ from debgen.check.archive import ArchiveIndex
 from debgen.check.build import Build
 from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, reference, rule
 from debgen.check.subject import Packages
-from debgen.check.upload import Listing, Upload
+from debgen.check.upload import Upload
 
 _NO_DSC = "the upload has no .dsc that can be read"
 
@@ -73,7 +72,8 @@ def _builds_on(architectures: list[str], patterns: list[str]) -> bool:
 
 
 def _is_left_out(upload: Upload, name: str) -> bool:
-    """Whether this is a variant for which the build had no ISA, so that nothing depends on it."""
+    """Whether this is a group package for which the build had no ISA, so that nothing depends on
+    it."""
     for package in upload.packages:
         is_metapackage = names.meta(package.name) in package.related_names("Provides")
         if is_metapackage and re.fullmatch(rf"{re.escape(package.name)}-gfx\d.*", name):
@@ -124,61 +124,11 @@ def incomplete_upload(upload: Upload) -> Hits:
     fix="Build again with no `-P` and no `DEB_BUILD_PROFILES`.",
 )  # fmt: skip
 def built_with_profiles(upload: Upload) -> Hits:
-    """Build profiles leave out packages or change what is in them. After a one-group build, the
-    metapackage depends on that group alone, and every other GPU loses its code. Profiles other than
-    the source's own `pkg.*` ones are a warning."""
+    """Build profiles leave out packages or change what is in them. A source's own `pkg.*` profile
+    may build for fewer GPUs, and every other GPU then loses its code. Other profiles are a
+    warning."""
     profiles = upload.changes.stanza.get("Built-For-Profiles").split()
     if profiles and upload.uploaded:
         own = any(profile.startswith("pkg.") for profile in profiles)
         place = upload.changes.place("Built-For-Profiles")
         yield Hit(place, f"it was built with {' '.join(profiles)}", "error" if own else "warning")
-
-
-@rule(
-    "listed-file-missing", "error", Listing, policy("5.6.21"),
-    fix="Keep the files of a build together in one directory.",
-)  # fmt: skip
-def listed_file_missing(listing: Listing) -> Hits:
-    """A file that the `.changes` or `.dsc` lists is not beside it. The upstream tarball of a `.dsc`
-    may be in the archive already, so its absence only skips its checksums."""
-    for name, line in {item.name: item.line for item in reversed(listing.listed)}.items():
-        upstream = listing.kind == "source" and re.search(r"\.orig[.-]", name)
-        if name not in listing.found and not upstream:
-            yield Hit(listing.place(line), f"there is no {name}")
-
-
-@rule(
-    "checksum-mismatch", "error", Listing, policy("5.6.21"), policy("5.6.24"),
-    fix="Build again, or write the `.changes` anew with `dpkg-genchanges`.",
-)  # fmt: skip
-def checksum_mismatch(listing: Listing) -> Hits:
-    """A file has changed since the `.changes` or `.dsc` was written, or has no SHA-256 checksum
-    there. The archive rejects such an upload."""
-    for name in listing.named(""):
-        items = [item for item in listing.listed if item.name == name]
-        if all(item.algorithm != "sha256" for item in items):
-            yield Hit(listing.place(items[0].line), f"Checksums-Sha256 does not list {name}")
-        if name not in listing.found:
-            yield Skip(f"{name} is not beside {os.path.basename(listing.input)}")
-            continue
-        size, digests = listing.found[name]
-        if wrong := [item for item in items if item.size != size]:
-            message = f"{name} has {size:,} bytes, not {wrong[0].size:,}"
-            yield Hit(listing.place(wrong[0].line), message)
-        elif wrong := [item for item in items if item.digest != digests[item.algorithm]]:
-            message = f"{name} has another {few(item.algorithm for item in wrong)} checksum"
-            yield Hit(listing.place(wrong[0].line), message)
-
-
-@rule(
-    "unreleased-upload", "error", Upload, policy("5.6.14"),
-    fix="Run `dch --release`, and build again.",
-)  # fmt: skip
-def unreleased_upload(upload: Upload) -> Hits:
-    """UNRELEASED is not a distribution of the archive. A changelog entry that still says so, under
-    another Distribution, is a work in progress about to be uploaded by mistake."""
-    header = re.search(r"^.*\)\s+UNRELEASED;", upload.changes.stanza.get("Changes").split("\n")[0])
-    if not upload.released:
-        yield Hit(upload.changes.place("Distribution"), "the distribution is UNRELEASED")
-    elif header:
-        yield Hit(upload.changes.place("Changes"), "the changelog entry is UNRELEASED")

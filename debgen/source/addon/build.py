@@ -12,7 +12,7 @@ from debgen.formats.exclude import covers, excluded_paths
 from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus.archmap import Group
 from debgen.packs import staging
-from debgen.source.packs import BuildSettings, read_build_settings
+from debgen.source.build_settings import BuildSettings, read_build_settings
 
 
 @dataclass(frozen=True)

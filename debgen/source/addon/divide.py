@@ -100,7 +100,7 @@ def _leave_out_empty_groups(split: StagedSplit, allocation: Allocation) -> Itera
 
 
 def _split_dependencies(build: RunningBuild, library: BinaryPackage) -> Dependencies:
-    """The split libraries, of either method, that the package cannot do without."""
+    """The split libraries that the package cannot do without."""
     control = textfile.read_or_empty(Path("debian/control"))
     stanza = next(stanza for stanza in deb822.stanzas(control) if stanza.package == library.name)
     linked = relations.parse(substvars.read(library).get(substvars.SHLIBS, ""))

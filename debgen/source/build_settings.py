@@ -1,0 +1,79 @@
+"""The add-on, as the source package sees it: a build dependency, and the settings for dh_debgen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from debgen.base import names, relations
+from debgen.gpus import archmap as archmaps
+from debgen.gpus.archmap import ArchMap, Group
+from debgen.source import config, control, from_rebuild, journal, stanzas
+from debgen.source.editor import editing_stanza
+from debgen.source.plan import read_splits
+from debgen.source.state import Edit
+from debgen.source.tree import Tree
+
+_BUILD_DEPENDS = ("Build-Depends", "Build-Depends-Arch")
+# Changes nothing. It records that the build dependency is the maintainer's, so revert leaves it.
+ALREADY_ATTACHED = Edit(control.PATH, names.ADDON_PACKAGE, names.ADDON_PACKAGE)
+
+
+@dataclass(frozen=True)
+class BuildSettings:
+    splits: Mapping[str, tuple[Group, ...]]  # each split package, and its groups with a stanza
+    archmap: ArchMap
+    compress: bool = True
+    keep_debug: bool = False
+    exclude: tuple[str, ...] = ()
+
+
+def read_build_settings(root: Path) -> BuildSettings:
+    """What dh_debgen is to do in a source tree. It needs no debgen.yaml."""
+    journal.require_finished(root)
+    tree = Tree(root)
+    if not tree.exists(config.PATH):
+        config.require_not_lost(tree)
+        return BuildSettings({}, archmaps.load())
+    settings = config.read(tree)
+    if settings.is_rebuild:
+        cause = "this was written for the rebuild method, which is gone"
+        raise settings.nodes["format"].error(cause, "run debgen generate, to move to packs")
+    if settings.packages and not settings.upgrade_from and from_rebuild.was_released(tree):
+        cause = (
+            'without "upgrade-from", machines that have the rebuild method\'s packages lose files'
+        )
+        raise settings.nodes["format"].error(cause, "run debgen generate")
+    archmap = config.load_archmap(tree, settings, None)
+    groups = config.listed_groups(settings, archmap)
+    source = control.read(tree)
+    for split in read_splits(settings, source):
+        for name in (split.common, *(split.group_package(group.name) for group in groups)):
+            if source.binary(name) is None:
+                cause = f"{control.PATH} has no stanza for {name}"
+                raise settings.node_of(split.package).error(cause, "run debgen generate")
+    # With nothing to fill them, such stanzas would be built as empty packages.
+    for stanza in source.binaries:
+        if stanzas.is_metapackage(stanza) and stanza.package not in settings.packages:
+            cause = f"{stanza.package} is split in {control.PATH}, but is not listed here"
+            raise settings.nodes["method"].error(cause, "run debgen generate")
+    packs = settings.packs
+    splits = dict.fromkeys(settings.packages, groups)
+    return BuildSettings(splits, archmap, packs.compress, packs.keep_debug, packs.exclude)
+
+
+def is_attached(tree: Tree) -> bool:
+    source = control.read(tree).source
+    return names.ADDON_PACKAGE in relations.names(",".join(map(source.get, _BUILD_DEPENDS)))
+
+
+def attach(tree: Tree) -> list[Edit]:
+    """Build-depend on the add-on."""
+    with editing_stanza(tree) as editor:
+        if not is_attached(tree):
+            editor.add_build_dependency(names.ADDON_PACKAGE)
+    return editor.edits
+
+
+def detach(tree: Tree) -> None:
+    with editing_stanza(tree) as editor:
+        editor.drop_build_dependency(names.ADDON_PACKAGE)

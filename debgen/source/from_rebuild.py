@@ -1,0 +1,217 @@
+"""Move a source that debgen 0.1 or 0.2 split with the rebuild method over to packs.
+
+That method built the library once for each group, and a script on the user's machine, the
+selector, linked to one build with update-alternatives. The packages keep their names. dpkg would
+unpack their new files through those links and lose them, so once rebuild has been released, every
+package of the split gets a preinst that takes the links away first.
+"""
+
+import re
+from dataclasses import replace
+
+from debgen.base import names
+from debgen.gpus.archmap import ArchMap
+from debgen.source import changelog, config, history, rules
+from debgen.source.config import PACKS, REBUILD, REBUILD_KEYS
+from debgen.source.state import Edit, State
+from debgen.source.templates import Templates
+from debgen.source.tree import Tree
+
+COPYRIGHT = "debian/copyright"
+INCLUDE = "include debian/debgen/rules.mk"
+# debgen's NEWS entries, of either method.
+OWN_NEWS = re.compile(r"is\s+now\s+split\s+into\s+one\s+(variant|package)\s+for\s+each\s+group")
+
+# In the preinst that a merge leaves to the maintainer.
+MERGE_NOTE = "# This file can go when the transitional package does."
+
+# Each changelog item that introduced the method has these words.
+_IN_CHANGELOG = "variant for the detected GPU"
+_MOVE = (
+    "Build once, and join the installed GPU code at load time. One process can now use GPUs of "
+    "several groups."
+)
+_STALE_COMMENTS = re.compile(
+    r"^# (A group gets a package when|The ISA list is computed at|Test programs are built once"
+    r"|Serves upgrades from the other method).*\n",
+    re.MULTILINE,
+)
+_RETIRE = f"After the next stable release, change it to {PACKS}."
+
+
+def was_released(tree: Tree) -> bool:
+    """Whether machines may have packages that the rebuild method built.
+
+    Only "upgrade-from: packs" rules that out. A missing key does not, since the changelog or a
+    preinst may still tell of it.
+    """
+    settings = config.read(tree)
+    if settings.upgrade_from == REBUILD:
+        return True
+    if settings.upgrade_from == PACKS and not settings.is_rebuild:
+        return False
+    if any(_has_preinst(tree, package) for package in settings.packages):
+        return True
+    released = [entry for entry in changelog.read(tree) if entry.released]
+    return any(_IN_CHANGELOG in item for entry in released for item in entry.items)
+
+
+def preinst(templates: Templates, package: str, **variables: str) -> str:
+    selector = names.selector_path(package, "#DEB_HOST_MULTIARCH#")
+    return templates.render("from-rebuild.preinst", selector=selector, **variables)
+
+
+def preinst_path(package: str) -> str:
+    """That of the split's -common."""
+    return f"debian/{names.common(package)}.preinst"
+
+
+def _has_preinst(tree: Tree, package: str) -> bool:
+    return f"{names.SELECTOR_DIRECTORY}/{package}/" in (tree.read(preinst_path(package)) or "")
+
+
+def is_included(tree: Tree) -> bool:
+    return tree.is_text(rules.PATH) and any(map(_is_include, tree.require(rules.PATH).split("\n")))
+
+
+def remove_include(tree: Tree) -> None:
+    if is_included(tree):
+        lines = tree.require(rules.PATH).split("\n")
+        tree.edit(rules.PATH, "\n".join(line for line in lines if not _is_include(line)))
+
+
+def _is_include(line: str) -> bool:
+    return line.split()[:2] == INCLUDE.split()
+
+
+def has_users(tree: Tree, old: State) -> bool:
+    """was_released(), helped by the state where the maintainer has reworded the changelog."""
+    return was_released(tree) or (
+        old.method == REBUILD and bool(history.released_packages(tree, old))
+    )
+
+
+def migrate(tree: Tree, old: State, archmap: ArchMap) -> tuple[State, list[str]]:
+    """Do whatever is left of the move. Returns the state, and what to tell the maintainer."""
+    settings = config.read(tree)
+    if settings.is_rebuild and old.method == PACKS:
+        node = settings.nodes.get("method", settings.nodes["format"])
+        raise node.error("the rebuild method is gone", f'write "method: {PACKS}"')
+    is_moving = settings.is_rebuild or old.method == REBUILD
+    needs_preinsts = bool(settings.packages) and has_users(tree, old)
+    notes = []
+    if is_moving:
+        old = _take_out_of_files(tree, old)
+        config.set_key(tree, "method", PACKS)
+        _drop_groups_without_package(tree, old, archmap)
+        notes.append(
+            "Moved from rebuild to packs: the library is built once, and the packages keep their "
+            "names. The copied scripts and the include line in debian/rules are gone."
+        )
+    if unused := [key for key in REBUILD_KEYS if key in settings.nodes]:
+        config.remove_keys(tree, unused)
+        notes.append(f"Removed from {config.PATH}, as only rebuild used it: {', '.join(unused)}.")
+    if needs_preinsts:
+        notes += _ask_for_preinsts(tree)
+    elif is_moving:
+        notes.append(
+            "The changelog shows no upload of rebuild's packages. If machines have them all the "
+            f'same, add "upgrade-from: rebuild" to {config.PATH} and run debgen generate again.'
+        )
+    if settings.packages and (is_moving or _has_outdated_news(tree)):
+        old = _tell_users(tree, old, needs_preinsts)
+    return old, notes
+
+
+def _ask_for_preinsts(tree: Tree) -> list[str]:
+    """Set the key for which generate writes them."""
+    settings = config.read(tree)
+    for package in settings.packages:
+        # The package is split again, so the preinst of its merge makes way.
+        if MERGE_NOTE in (tree.read(preinst_path(package)) or ""):
+            tree.remove(preinst_path(package))
+    if settings.upgrade_from == REBUILD:
+        return []
+    comment = f"Machines may have packages of the rebuild method. {_RETIRE}"
+    config.set_key(tree, "upgrade-from", REBUILD, comment)
+    return [
+        f'Wrote "upgrade-from: rebuild" into {config.PATH}, for the preinsts with which installed '
+        f"machines upgrade safely. {_RETIRE}"
+    ]
+
+
+def _take_out_of_files(tree: Tree, old: State) -> State:
+    """Undo the edits that only rebuild needed, and what the open changelog entry says of it."""
+    newest = changelog.read(tree)[0]
+    open_text = "" if newest.released else newest.text
+    kept: list[Edit] = []
+    unannounced = []
+    for edit in reversed(old.edits):
+        if edit.path == changelog.PATH:
+            is_obsolete = edit.new in open_text and _IN_CHANGELOG in " ".join(edit.new.split())
+            if is_obsolete and edit.package:
+                unannounced.append(edit.package)
+        else:
+            is_obsolete = edit.path == COPYRIGHT or INCLUDE in edit.new
+        if is_obsolete:
+            edit.undo(tree)
+        elif edit.path != config.PATH:
+            kept.insert(0, edit)
+    remove_include(tree)
+    for package in dict.fromkeys(unannounced):
+        kept += history.announce_split(tree, package)
+    config.remove_keys(tree, ["upgrade-from"])
+    tree.edit(config.PATH, _STALE_COMMENTS.sub("", tree.require(config.PATH)))
+    return replace(old, edits=tuple(kept))
+
+
+def _drop_groups_without_package(tree: Tree, old: State, archmap: ArchMap) -> None:
+    """Under rebuild, a listed group without an ISA had no package. Now it would be NEW."""
+    packaged: set[str] = set()
+    for group in archmap.groups.values():
+        if any(names.group_package(name, group.name) in old.added_after for name in old.packages):
+            packaged.update(group.isas)
+    listed = config.listed_groups(config.read(tree), archmap)
+    kept = [group.name for group in listed if packaged.intersection(group.isas)]
+    if kept and len(kept) < len(listed):
+        config.set_key(tree, "groups", config.inline_list(kept))
+
+
+def news_entries(tree: Tree, package: str) -> list[tuple[str, str]]:
+    """The path and text of each NEWS entry that debgen wrote."""
+    found = []
+    for path in (f"debian/{package}.NEWS", "debian/NEWS"):
+        entries = re.split(r"^(?=\S)", tree.read(path) or "", flags=re.MULTILINE)
+        found += [(path, entry) for entry in entries if OWN_NEWS.search(entry)]
+    return found
+
+
+def _has_outdated_news(tree: Tree) -> bool:
+    """debgen 0.2 left the entry of a released rebuild split when it moved that to packs."""
+    entries = news_entries(tree, config.read(tree).package)
+    return any("one group only" in " ".join(text.split()) for _, text in entries)
+
+
+def _tell_users(tree: Tree, old: State, has_users: bool) -> State:
+    """Add the changelog item, and put a NEWS entry in place of rebuild's."""
+    settings = config.read(tree)
+    package = settings.package
+    edits = [edit for edit in old.edits if not edit.path.endswith("NEWS")]
+    if has_users and not any(_MOVE in entry.items for entry in changelog.read(tree)):
+        edits += changelog.record(tree, _MOVE, package)
+    outdated = news_entries(tree, package)
+    for path, text in outdated:
+        Edit(path, "", text).undo(tree)
+    if outdated or has_users:
+        own = f"debian/{package}.NEWS"
+        path = "debian/NEWS" if tree.exists("debian/NEWS") and not tree.exists(own) else own
+        example = "gfx10" if "gfx10" in settings.groups else settings.groups[-1]
+        entry = changelog.read(tree)[0]
+        news = Templates(tree).render(
+            "from-rebuild.NEWS", package=package, example=example, entry=entry
+        )
+        earlier = tree.read(path) or ""
+        addition = f"{news}\n" if earlier else news
+        tree.edit(path, addition + earlier)
+        edits.append(Edit(path, "", addition, package))
+    return replace(old, edits=tuple(edits))
