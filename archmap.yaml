@@ -3,8 +3,8 @@
 #
 # Sources: LLVM's AMDGPUUsage (kind, features, mach, generic), the Linux amdgpu and amdkfd drivers
 # (PCI IDs, GC versions), libdrm's amdgpu.ids and pci.ids (product names), and Debian's ROCm
-# packages (suites). None of it was checked on a GPU; tests/pretend_gpu/test_map.py holds trixie and
-# sid to their own HIP runtimes.
+# packages (suites). None of it was checked on a GPU; tests/pretend_gpu/test_map.py holds trixie,
+# sid and experimental to their own HIP runtimes.
 format: 1
 
 # A group becomes one package: libfoo0-gfx10. Its name is also a directory and a virtual package
@@ -45,7 +45,7 @@ generics:
   gfx11-generic: {mach: 0x54}
   gfx11-7-generic: {mach: 0x62}
   gfx12-generic: {mach: 0x59}
-  gfx12-5-generic: {mach: 0x5b}
+  gfx12-5-generic: {mach: 0x5b, features: [sramecc, xnack]}
   gfx13-generic: {mach: 0x63}
 
 # kind            discrete or integrated
@@ -615,12 +615,14 @@ isas:
     family: GFX12
     kind: discrete  # LLVM's manual says APU, but AMD files it as a data-centre part
     mach: 0x49
+    features: [sramecc, xnack]
     generic: gfx12-5-generic
     gc: [12.1.0]
   gfx1251:
     family: GFX12
     kind: integrated
     mach: 0x5a
+    features: [sramecc, xnack]
     generic: gfx12-5-generic
   gfx1310:
     family: RDNA 5
@@ -705,8 +707,6 @@ suites:
       gfx1036: [gfx1030, gfx1031, gfx1032, gfx1033, gfx1034, gfx1035]
   sid:
     aliases: [unstable, forky, testing]
-    # Debian's experimental and Ubuntu from 26.04 on have HIP 7.
-    stands-in-for: [experimental, rc-buggy, resolute, stonking, ubuntu-devel, devel]
     clang: "21"
     hip: "6.4"
     targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102]
@@ -727,3 +727,24 @@ suites:
     # comgr's cache, which is on by default, answers for every compressed bundle with the first
     # one's code. AMD_COMGR_CACHE=0 switches it off.
     compressed-bundles: abort
+  experimental:
+    aliases: [rc-buggy]
+    stands-in-for: [resolute, stonking, ubuntu-devel, devel]  # Ubuntu has HIP 7 from 26.04 on
+    clang: "22"
+    hip: "7.2"
+    targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx942, gfx1010, gfx1030, gfx1100, gfx1101,
+      gfx1102, gfx1151, gfx1200, gfx1201]
+    compiles: [gfx700, gfx701, gfx702, gfx703, gfx704, gfx705, gfx801, gfx802, gfx803, gfx805,
+      gfx810, gfx900, gfx902, gfx904, gfx906, gfx908, gfx909, gfx90a, gfx90c, gfx942, gfx950,
+      gfx1010, gfx1011, gfx1012, gfx1013, gfx1030, gfx1031, gfx1032, gfx1033, gfx1034, gfx1035,
+      gfx1036, gfx1100, gfx1101, gfx1102, gfx1103, gfx1150, gfx1151, gfx1152, gfx1153, gfx1200,
+      gfx1201, gfx9-generic, gfx9-4-generic, gfx10-1-generic, gfx10-3-generic, gfx11-generic,
+      gfx12-generic]
+    loads: [gfx801, gfx802, gfx803, gfx805, gfx810, gfx900, gfx902, gfx904, gfx906, gfx908, gfx90a,
+      gfx90c, gfx942, gfx950, gfx1010, gfx1011, gfx1012, gfx1013, gfx1030, gfx1031, gfx1032,
+      gfx1033, gfx1034, gfx1035, gfx1036, gfx1100, gfx1101, gfx1102, gfx1103, gfx1150, gfx1151,
+      gfx1152, gfx1153, gfx1200, gfx1201, gfx9-generic, gfx9-4-generic, gfx10-1-generic,
+      gfx10-3-generic, gfx11-generic, gfx12-generic]
+    generic-gaps:
+      gfx9-generic: [gfx906]
+    bundles: [plain, compressed-2, compressed-3]

@@ -114,10 +114,10 @@ def test_fit(archmap, code, gpu, suite, fit):
         ("trixie-backports", "trixie", False),
         ("stable-security", "trixie", False),
         ("bookworm-backports-sloppy", "bookworm", False),
-        ("experimental", "sid", True),
+        ("rc-buggy", "experimental", False),
         ("noble-updates", "trixie", True),
-        ("resolute", "sid", True),
-        ("ubuntu-devel", "sid", True),
+        ("resolute", "experimental", True),
+        ("ubuntu-devel", "experimental", True),
     ],
 )
 def test_the_names_of_suites(archmap, name, suite, nearest_only):

@@ -17,7 +17,7 @@ from debgen.gpus import visible
 from debgen.gpus.archmap import OVERRIDE, ArchMap
 from debgen.gpus.gpu import Gpu
 from debgen.gpus.names import resolve, split_names
-from debgen.gpus.needs.override import override_note, overrides
+from debgen.gpus.override import override_note, overrides
 from debgen.gpus.sysfs import read_machine
 from debgen.machine import setuprecord
 from debgen.machine.doctor import output

@@ -15,7 +15,7 @@ from debgen.cli.progress import progress
 from debgen.formats.model import Scan
 from debgen.formats.scan import read_joined
 from debgen.gpus.archmap import OVERRIDE
-from debgen.gpus.needs.override import override_note, overrides
+from debgen.gpus.override import override_note, overrides
 
 
 @click.command("inspect")

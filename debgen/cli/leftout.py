@@ -7,7 +7,7 @@ from debgen.formats.target_id import Target
 from debgen.gpus import visible
 from debgen.gpus.archmap import OVERRIDE, ArchMap
 from debgen.gpus.gpu import Gpu
-from debgen.gpus.needs.override import overrides
+from debgen.gpus.override import overrides
 
 
 def notes(

@@ -16,7 +16,7 @@ from debgen.formats.target_id import Target
 from debgen.gpus.archmap import OVERRIDE, ArchMap
 from debgen.gpus.gpu import Gpu
 from debgen.gpus.names import split_names
-from debgen.gpus.needs.override import override_note, overrides
+from debgen.gpus.override import override_note, overrides
 from debgen.gpus.sysfs import read_machine
 from debgen.machine.slim import batch
 from debgen.machine.slim.batch import InputResult

@@ -6,6 +6,7 @@ sysfs, kfd this machine's GPUs
 names      the GPU for an ISA, a PCI ID or a product name
 reports/   the GPUs in pasted text
 visible    which GPUs the visibility variables leave to a program
+override   the variables that make a GPU pass for another ISA
 needs/     whether a set of files holds all that a GPU needs
 targets    the text of `debgen targets`
 """

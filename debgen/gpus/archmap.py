@@ -102,6 +102,10 @@ class Suite:
         """Every name that picks this suite."""
         return (self.name, *self.aliases, *self.stands_in_for)
 
+    @property
+    def hip_version(self) -> tuple[int, ...]:
+        return tuple(map(int, self.hip.split(".")))
+
     def runs_generic(self, generic: str, member: str) -> bool:
         """Whether the runtime gives a generic target's code to this member of it."""
         return generic in self.loads and member not in self.generic_gaps.get(generic, ())

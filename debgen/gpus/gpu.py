@@ -24,6 +24,7 @@ class Gpu:
     simds: int = 0  # known from a KFD node only; the sum over a card's partitions
     indexes: tuple[int, ...] = ()  # in ROCR_VISIBLE_DEVICES; one for each partition
     uuids: tuple[str, ...] = ()  # likewise; empty text where a partition has none
+    nodes: tuple[int, ...] = ()  # likewise; the N of HSA_OVERRIDE_GFX_VERSION_N
     driver: str | None = None
     hidden: bool = False  # by a container or a scheduler
     shown_as: str | None = None  # the ISA that HSA_OVERRIDE_GFX_VERSION made it report
@@ -90,7 +91,7 @@ def by_pci_id(archmap: ArchMap, gpu: Gpu) -> Gpu:
 def rank(
     archmap: ArchMap, gpus: Iterable[Gpu], has_code: Callable[[Gpu], bool] | None = None
 ) -> tuple[Gpu, ...]:
-    """The main GPU first, by the selector's rule. Equals keep their order.
+    """The main GPU first. Equals keep their order.
 
     Unless `has_code` knows better, there is code for every GPU that is in a group.
     """

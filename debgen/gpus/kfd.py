@@ -32,8 +32,9 @@ def pci_address(domain: int, location: int) -> str:
 def cards(archmap: ArchMap, nodes: Iterable[Properties]) -> list[Gpu]:
     """One Gpu for each card, with its nodes numbered as ROCR_VISIBLE_DEVICES does."""
     found: dict[object, Gpu] = {}
-    for index, node in enumerate(filter(is_gpu, nodes)):
-        gpu = _node(archmap, node, index)
+    gpu_nodes = [(number, node) for number, node in enumerate(nodes) if is_gpu(node)]
+    for index, (number, node) in enumerate(gpu_nodes):
+        gpu = replace(_node(archmap, node, index), nodes=(number,))
         key = (gpu.address, gpu.pci_id, gpu.isa) if gpu.address else index
         if card := found.get(key):
             gpu = replace(
@@ -41,6 +42,7 @@ def cards(archmap: ArchMap, nodes: Iterable[Properties]) -> list[Gpu]:
                 simds=card.simds + gpu.simds,
                 indexes=card.indexes + gpu.indexes,
                 uuids=card.uuids + gpu.uuids,
+                nodes=card.nodes + gpu.nodes,
             )
         found[key] = gpu
     return list(found.values())

@@ -134,7 +134,9 @@ def _merge(cards: list[Gpu], on_bus: list[Gpu], hidden: int) -> list[Gpu]:
             twin = next((g for g in same if card.pci_id or g.isa == card.isa), None)
             rest.pop(twin.address if twin else None, None)
         if twin and card.isa is None and not card.name.startswith("gfx"):
-            card = replace(twin, simds=card.simds, indexes=card.indexes, uuids=card.uuids)
+            card = replace(
+                twin, simds=card.simds, indexes=card.indexes, uuids=card.uuids, nodes=card.nodes
+            )
         elif twin:
             name = twin.name if twin.isa == card.isa and card.isa else card.name
             card = replace(card, name=name, address=twin.address, driver=twin.driver)

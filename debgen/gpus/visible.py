@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from debgen.gpus.archmap import Suite
 from debgen.gpus.gpu import Gpu
 
 ROCR = "ROCR_VISIBLE_DEVICES"
@@ -24,7 +25,9 @@ class Device:
     uuid: str
 
 
-def devices(gpus: Iterable[Gpu], environment: Mapping[str, str]) -> list[Device]:
+def devices(
+    gpus: Iterable[Gpu], environment: Mapping[str, str], suite: Suite | None = None
+) -> list[Device]:
     """The devices that a program would see, in its order."""
     numbered = {}
     for gpu in gpus:
@@ -34,15 +37,18 @@ def devices(gpus: Iterable[Gpu], environment: Mapping[str, str]) -> list[Device]
     if ROCR in environment:
         seen = _select_as_rocr(seen, environment[ROCR])
     if (variable := _hips_variable(environment)) in environment:
-        seen = _select_as_hip(seen, environment[variable])
+        takes_uuids = suite is None or suite.hip_version >= (6, 0)
+        seen = _select_as_hip(seen, environment[variable], takes_uuids)
     return seen
 
 
-def gpus_in_view(gpus: Sequence[Gpu], environment: Mapping[str, str]) -> list[Gpu]:
+def gpus_in_view(
+    gpus: Sequence[Gpu], environment: Mapping[str, str], suite: Suite | None = None
+) -> list[Gpu]:
     """The GPUs that the variables leave. Without a driver they have no numbers, so all stay."""
     if not settings(environment) or not any(gpu.indexes for gpu in gpus):
         return list(gpus)
-    seen = [device.gpu for device in devices(gpus, environment)]
+    seen = [device.gpu for device in devices(gpus, environment, suite)]
     return [gpu for gpu in gpus if gpu in seen]
 
 
@@ -72,34 +78,36 @@ def hiding(gpus: Sequence[Gpu], kept: Sequence[Gpu], environment: Mapping[str, s
 
 
 def _select_as_rocr(among: list[Device], value: str) -> list[Device]:
-    """The first token that names no device, or one that was named before, ends the list."""
+    """The first token that names no one device, or one that was named before, ends the list."""
     chosen: list[Device] = []
     for text in value.split(","):
         token = text.strip().lower()
-        device = _find(among, token, number=r"[0-9]{1,9}")
-        if device is None or device in chosen:
+        found = []
+        if re.fullmatch(r"[0-9]{1,9}", token):
+            found = among[int(token) : int(token) + 1]
+        elif len(token) > len("gpu-"):
+            found = [device for device in among if device.uuid.lower().startswith(token)]
+        if len(found) != 1 or found[0] in chosen:
             break
-        chosen.append(device)
+        chosen.append(found[0])
     return chosen
 
 
-def _select_as_hip(among: list[Device], value: str) -> list[Device]:
-    """HIP skips a repeated device, but takes neither spaces nor leading zeros."""
+def _select_as_hip(among: list[Device], value: str, takes_uuids: bool) -> list[Device]:
+    """HIP skips a repeated device, but takes neither spaces nor leading zeros.
+
+    It takes the first device whose UUID starts with the token, in the same case.
+    """
     chosen: list[Device] = []
     for token in value.split(","):
-        device = _find(among, token.lower(), number=r"0|[1-9][0-9]{0,8}")
-        if device is None:
+        found = []
+        if re.fullmatch(r"0|[1-9][0-9]{0,8}", token):
+            found = among[int(token) : int(token) + 1]
+        elif takes_uuids and token.startswith("GPU-"):
+            # ROCr calls a device that has no UUID, such as an integrated one, GPU-XX.
+            found = [device for device in among if (device.uuid or "GPU-XX").startswith(token)]
+        if not found:
             break
-        if device not in chosen:
-            chosen.append(device)
+        if found[0] not in chosen:
+            chosen.append(found[0])
     return chosen
-
-
-def _find(among: list[Device], token: str, number: str) -> Device | None:
-    """The device at this place, or the only one whose UUID starts so."""
-    if re.fullmatch(number, token):
-        found = among[int(token) : int(token) + 1]
-    else:
-        is_uuid = len(token) > len("gpu-")
-        found = [device for device in among if is_uuid and device.uuid.lower().startswith(token)]
-    return found[0] if len(found) == 1 else None

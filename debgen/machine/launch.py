@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from debgen.base.errors import UserError
 from debgen.gpus import visible
-from debgen.gpus.archmap import OVERRIDE, ArchMap, Suite
+from debgen.gpus.archmap import ArchMap, Suite
 from debgen.gpus.gpu import Gpu, Survey
-from debgen.machine.detect.advice.obstacles import ignored_by_hip
-from debgen.machine.detect.advice.overrides import wrong_override
+from debgen.machine import health
 from debgen.machine.detect.advice.situation import listed
 from debgen.machine.detect.choice import choose, group_name, unique
 from debgen.machine.installed import SplitLibrary
@@ -29,7 +28,7 @@ def select_devices(
     environment: Mapping[str, str],
 ) -> list[visible.Device]:
     """The numbered devices among those in view; by default, all that are like the main one."""
-    seen = visible.devices(gpus, environment)
+    seen = visible.devices(gpus, environment, suite)
     if not seen:
         settings = visible.settings(environment)
         if settings and any(gpu.indexes for gpu in gpus):
@@ -69,7 +68,5 @@ def prepare(
     if "GPU_DEVICE_ORDINAL" in environment:
         variables["GPU_DEVICE_ORDINAL"] = renumbered
 
-    warnings = list(wrong_override(archmap, gpus, environment))
-    if OVERRIDE not in environment:
-        warnings += ignored_by_hip(archmap, suite, gpus)
+    warnings = health.of_the_runtime(archmap, gpus, suite, environment)
     return Launch(variables, unique(warnings))

@@ -140,14 +140,15 @@ def nothing_to_do(summary: Summary) -> str | None:
 
 
 def compression_obstacle(archmap: ArchMap, suite: Suite | None) -> str | None:
-    """Why --offload-compress is no remedy on this suite or, without one, on any."""
+    """Why --offload-compress is no remedy on this suite or, without one, in general."""
     suites = [suite] if suite else list(archmap.suites.values())
     able = [each for each in suites if each.bundles != ("plain",)]
-    if not suites or not all(each.compressed_bundles_abort for each in able):
+    aborting = [each.name for each in able if each.compressed_bundles_abort]
+    if not suites or (able and not aborting):
         return None
     obstacles = []
-    if able:
-        obstacles.append(f"it aborts programs on {' and '.join(each.name for each in able)}")
+    if aborting:
+        obstacles.append(f"it aborts programs on {' and '.join(aborting)}")
     if unable := [each.name for each in suites if each not in able]:
         obstacles.append(f"{' and '.join(unable)} cannot read it")
     return "; ".join(obstacles)

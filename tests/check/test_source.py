@@ -434,7 +434,7 @@ def test_unknown_suite_is_skipped_until_named(tmp_path):
     ("suite", "builds_gfx12", "is_exact"),
     [
         ("forky", True, True), ("testing", True, True), ("unstable", True, True),
-        ("trixie-backports", False, True), ("experimental", True, False),
+        ("trixie-backports", False, True), ("experimental", True, True),
         ("noble", False, False), ("ubuntu-devel", True, False),
     ],
 )  # fmt: skip

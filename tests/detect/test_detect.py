@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from debgen.base.errors import UserError
-from debgen.machine.detect.advice import health
+from debgen.machine import health
 from tests.detect.system import DEBIAN, TRIPLET, System, invoke
 from tests.support.archive import apt_environment
 from tests.support.cli import debgen

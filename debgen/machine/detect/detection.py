@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 
 from debgen.gpus.archmap import ArchMap, Suite
 from debgen.gpus.gpu import Survey
-from debgen.machine import dpkg, installed, marker, runtime, setuprecord
+from debgen.machine import dpkg, health, installed, marker, runtime, setuprecord
 from debgen.machine.apt import Apt, open_apt
 from debgen.machine.detect import advice, catalogue
-from debgen.machine.detect.advice import health
 from debgen.machine.detect.advice.situation import listed
 from debgen.machine.detect.advice.space import is_slimmed
 from debgen.machine.detect.catalogue import Catalogue
@@ -65,8 +64,7 @@ def detect(
     else:
         situation = _with_setup(situation, root)
         lines += advice.advise(situation)
-        if local:
-            lines += health.driver(choice, root)
+    lines += health.problems(archmap, choice.gpus, suite, environment, root if local else None)
     names, install = _package_names(found, choice, situation.ruled_out)
     present = _installed_among(found.applications, root)
     return Detection(choice, names, install, unique(lines), libraries, present)

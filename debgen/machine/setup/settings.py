@@ -7,7 +7,7 @@ from debgen.base.errors import UserError
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Gpu, Survey
-from debgen.gpus.needs.override import overrides
+from debgen.gpus.override import overrides
 from debgen.machine.setuprecord import SetupSettings
 from debgen.machine.slim.choice import Request
 

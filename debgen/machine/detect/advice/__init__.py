@@ -7,9 +7,8 @@
 
 from collections.abc import Iterator
 
-from debgen.machine.detect.advice.code import cautions, code
+from debgen.machine.detect.advice.code import code
 from debgen.machine.detect.advice.obstacles import obstacles
-from debgen.machine.detect.advice.overrides import overrides
 from debgen.machine.detect.advice.sharing import hiding, two_groups
 from debgen.machine.detect.advice.situation import Situation
 from debgen.machine.detect.advice.space import space
@@ -18,5 +17,5 @@ __all__ = ["Situation", "advise", "obstacles"]
 
 
 def advise(situation: Situation) -> Iterator[str]:
-    for topic in (obstacles, code, overrides, hiding, two_groups, cautions, space):
+    for topic in (obstacles, code, hiding, two_groups, space):
         yield from topic(situation)

@@ -106,13 +106,3 @@ def _not_installed(s: Situation) -> Iterator[str]:
                 f"{match.apt_name} is not installed, so a program stops with an error when it "
                 f"uses {match.package.name} on {match.gpu}."
             )
-
-
-def cautions(s: Situation) -> Iterator[str]:
-    for isa in (s.archmap.isas[gpu.isa] for gpu in s.choice.wanted if gpu.isa):
-        for setting in isa.environment:
-            name, _, value = setting.partition("=")
-            if s.environment.get(name) != value:
-                yield f"{isa.name} may need `export {setting}`."
-        if isa.cautions:
-            yield f"Take care with {isa.name}: {'; '.join(isa.cautions)}."

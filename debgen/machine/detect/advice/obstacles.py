@@ -1,11 +1,11 @@
 """Why a GPU gets no package, or can use none."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from debgen.base import names
 from debgen.base.wording import MISSING_CODE_SYMPTOM, printable
 from debgen.formats.target_id import Target
-from debgen.gpus.archmap import OVERRIDE, ArchMap, Fit, Suite
+from debgen.gpus.archmap import OVERRIDE, ArchMap, Fit
 from debgen.gpus.gpu import Gpu
 from debgen.gpus.needs import coverage
 from debgen.machine.detect.advice.situation import Situation, listed
@@ -23,7 +23,6 @@ def obstacles(s: Situation) -> Iterator[str]:
     yield from lacks
     if lacks:
         yield MISSING_CODE_SYMPTOM
-    yield from ignored_by_hip(s.archmap, s.suite, s.choice.wanted)
 
 
 def _why_unknown(gpu: Gpu) -> str:
@@ -94,17 +93,3 @@ def _remedy(s: Situation, match: Match, code: InstalledCode) -> str:
         reinstall = f"`sudo apt install --reinstall {code.package}`"
         return f"Its files were cut or damaged: {reinstall} brings back the code for every GPU."
     return "`debgen doctor` says more."
-
-
-def ignored_by_hip(archmap: ArchMap, suite: Suite | None, gpus: Iterable[Gpu]) -> Iterator[str]:
-    for isa in (archmap.isas[gpu.isa] for gpu in gpus if gpu.isa):
-        if suite and isa.name not in suite.loads:
-            remedy = (
-                f"without {archmap.override_setting(isa.name)}"
-                if isa.override in suite.loads
-                else "whatever is installed; it needs a later release"
-            )
-            yield (
-                f"HIP {suite.hip}, in {suite.name}, does not know {isa.name} and ignores it "
-                f"{remedy}."
-            )

@@ -12,17 +12,9 @@ from debgen.machine.detect.package import GpuPackage
 
 
 def hiding(s: Situation) -> Iterator[str]:
-    for gpu in s.choice.gpus:
-        if gpu.vfio:
-            yield f"{gpu} is bound to {gpu.driver} for a virtual machine; ROCm here cannot use it."
-        elif gpu.hidden:
-            yield f"{gpu} is hidden from this process by a container or scheduler."
     in_view = s.in_view()
     main = next((gpu for gpu in s.choice.wanted if gpu in in_view), None)
     if main is None:
-        if s.choice.wanted and s.choice.wanted[0].indexes:
-            settings = " with ".join(visible.settings(s.environment))
-            yield f"{settings} hides {s.choice.wanted[0]} from programs."
         return
     # A GPU that HIP does not know does no harm.
     ignored = [gpu for gpu in s.choice.wanted if s.suite and gpu.isa not in s.suite.loads]
