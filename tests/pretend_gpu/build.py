@@ -1,4 +1,4 @@
-"""Build the stand-in and the `call` driver, once for each version of their sources."""
+"""Build the stand-in, the `call` program and the emulator, once for each version of them."""
 
 import functools
 import hashlib
@@ -13,6 +13,8 @@ from tests.support.chroot import Chroot
 HERE = Path(__file__).parent
 LIBRARY = "libhsa-runtime64.so.1"
 DRIVER = "call"
+EMULATOR = "libemulated-gpu.so"
+WORKLOADS = "libworkloads.so"
 
 
 def processor_table():
@@ -26,29 +28,41 @@ def processor_table():
     return "".join(rows)
 
 
-def _sources():
-    sources = {"processors.inc": processor_table().encode()}
-    for path in (HERE / "Makefile", HERE / "call.c", *sorted(HERE.glob("hsa/*"))):
-        sources[str(path.relative_to(HERE))] = path.read_bytes()
-    return sources
-
-
-@functools.cache
-def built():
-    """The cached directory that holds LIBRARY and DRIVER."""
-    sources = _sources()
+def _compile(name, sources, products):
+    """The cached directory with the `products` that make builds from {relative path: bytes}."""
 
     def make(directory):
         # The newest headers name all that any HIP asks for, and what trixie builds runs everywhere.
         headers = unpacked_package("experimental", "libhsa-runtime-dev") / "usr/include"
         with Chroot("trixie", "build") as builder:
             shutil.copytree(headers, builder.shared / "include", symlinks=True)
-            for name, content in sources.items():
-                (builder.shared / name).parent.mkdir(exist_ok=True)
-                (builder.shared / name).write_bytes(content)
-            builder.run("make")
-            for name in LIBRARY, DRIVER:
-                shutil.copy(builder.shared / name, directory)
+            for path, content in sources.items():
+                (builder.shared / path).parent.mkdir(exist_ok=True)
+                (builder.shared / path).write_bytes(content)
+            builder.run("make --jobs=2")
+            for product in products:
+                shutil.copy(builder.shared / product, directory)
 
     digest = hashlib.sha256(repr(sources).encode()).hexdigest()[:12]
-    return cached(f"pretend-gpu/{digest}", make)
+    return cached(f"{name}/{digest}", make)
+
+
+def _read(directory, *patterns):
+    paths = [path for pattern in patterns for path in sorted(directory.glob(pattern))]
+    return {str(path.relative_to(directory)): path.read_bytes() for path in paths}
+
+
+@functools.cache
+def built():
+    """The cached directory that holds LIBRARY and DRIVER."""
+    sources = _read(HERE, "Makefile", "call.c", "hsa/*")
+    sources["processors.inc"] = processor_table().encode()
+    return _compile("pretend-gpu", sources, (LIBRARY, DRIVER))
+
+
+@functools.cache
+def built_emulator():
+    """The cached directory that holds EMULATOR and WORKLOADS."""
+    patterns = ("Makefile", "driver/*", "interpreter/*", "workloads/*")
+    sources = _read(HERE.with_name("emulated_gpu"), *patterns)
+    return _compile("emulated-gpu", sources, (EMULATOR, WORKLOADS))

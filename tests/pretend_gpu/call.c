@@ -1,10 +1,11 @@
 /* Make real calls into a HIP library, on each GPU in turn.
  *
- * Usage: call [-l] [-d DEVICE]... WORKLOAD LIBRARY
+ * Usage: call [-l] [-d DEVICE]... [-w FILE] WORKLOAD LIBRARY
  *
  * WORKLOAD is rocrand, rocsparse, rocblas, or the name of an "int function(void)" in LIBRARY.
  *   -l         open the library late, when HIP has already loaded its modules
  *   -d DEVICE  use only these devices, in this order
+ *   -w FILE    WORKLOAD is a function in FILE instead, and is given LIBRARY's handle
  *
  * Prints "DEVICE FUNCTION STATUS" for each call, and exits with 1 if a status was not 0.
  * Everything is found with dlsym, so one build serves every suite's HIP.
@@ -21,7 +22,7 @@ enum { PHILOX = 404, XORWOW = 401, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
 
 typedef void *Pointer;
 
-static void *hip, *library;
+static void *hip, *library, *workloads;
 static int device;
 static bool failed;
 static Pointer buffer[BUFFERS];
@@ -100,7 +101,9 @@ static void run_on_device(const char *workload)
     for (int i = 0; i < BUFFERS; i++)
         HIP(hipMalloc, (Pointer *, size_t), &buffer[i], BUFFER_SIZE);
 
-    if (!strcmp(workload, "rocrand"))
+    if (workloads)
+        ((void (*)(void *))find(workloads, workload))(library);
+    else if (!strcmp(workload, "rocrand"))
         call_rocrand();
     else if (!strcmp(workload, "rocsparse"))
         call_rocsparse();
@@ -112,6 +115,16 @@ static void run_on_device(const char *workload)
     /* This shows the error that a library swallowed. The exit status follows the library alone. */
     printf("%d hipGetLastError %d\n", device, HIP(hipGetLastError, (void)));
     HIP(hipDeviceSynchronize, (void));
+}
+
+static void *open_library(const char *path)
+{
+    void *handle = dlopen(path, RTLD_NOW);
+    if (!handle) {
+        fprintf(stderr, "call: %s\n", dlerror());
+        exit(2);
+    }
+    return handle;
 }
 
 static void *open_hip(void)
@@ -138,16 +151,18 @@ int main(int argc, char **argv)
 {
     int devices[MAX_DEVICES], count = 0, option;
     bool late = false;
-    while ((option = getopt(argc, argv, "ld:")) != -1) {
+    while ((option = getopt(argc, argv, "ld:w:")) != -1) {
         if (option == 'l')
             late = true;
         else if (option == 'd' && count < MAX_DEVICES)
             devices[count++] = atoi(optarg);
+        else if (option == 'w')
+            workloads = open_library(optarg);
         else
             return 2;
     }
     if (argc - optind != 2) {
-        fputs("usage: call [-l] [-d DEVICE]... WORKLOAD LIBRARY\n", stderr);
+        fputs("usage: call [-l] [-d DEVICE]... [-w FILE] WORKLOAD LIBRARY\n", stderr);
         return 2;
     }
     setbuf(stdout, NULL);
@@ -155,11 +170,7 @@ int main(int argc, char **argv)
     hip = open_hip();
     if (late)
         start_hip();
-    library = dlopen(argv[optind + 1], RTLD_NOW);
-    if (!library) {
-        fprintf(stderr, "call: %s\n", dlerror());
-        return 2;
-    }
+    library = open_library(argv[optind + 1]);
 
     if (count == 0) {
         int visible = 0;

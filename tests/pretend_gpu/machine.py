@@ -3,6 +3,7 @@
 import shlex
 import shutil
 
+from tests.emulated_gpu import results, topology
 from tests.support.sysfs import write_sysfs
 
 from . import build, log
@@ -39,16 +40,20 @@ class PretendGpus:
             "PRETEND_GPU_LOG": LOG,
         }
 
-    def run(self, script, *, env=None, check=True, cwd="/build"):
-        """Run a shell script with the GPUs under HIP, and return a log.Run."""
-        env = {**self.environment, **(env or {})}
-        if env["LD_PRELOAD"] != self.environment["LD_PRELOAD"]:
+    def _run(self, script, cwd, ours, env):
+        """Run a script with our variables and the caller's. Returns the arguments of a parse()."""
+        variables = {**ours, **(env or {})}
+        if variables["LD_PRELOAD"] != ours["LD_PRELOAD"]:
             # The caller's goes first, as a sanitizer's runtime must.
-            env["LD_PRELOAD"] += " " + self.environment["LD_PRELOAD"]
+            variables["LD_PRELOAD"] += " " + ours["LD_PRELOAD"]
         log_file = self.chroot.host_path(LOG)
         log_file.write_text("")
-        result = self.chroot.run(script, cwd=cwd, env=env, check=False, merge=False)
-        run = log.parse(log_file.read_text(), result.returncode, result.stdout, result.stderr)
+        result = self.chroot.run(script, cwd=cwd, env=variables, check=False, merge=False)
+        return log_file.read_text(), result.returncode, result.stdout, result.stderr
+
+    def run(self, script, *, env=None, check=True, cwd="/build"):
+        """Run a shell script on the stand-in for ROCr, and return what it logged: a log.Run."""
+        run = log.parse(*self._run(script, cwd, self.environment, env))
         if check and run.returncode:
             output = (run.stdout + run.stderr + run.log)[-12000:]
             raise AssertionError(f"exit {run.returncode} from: {script}\n{output}")
@@ -63,8 +68,42 @@ class PretendGpus:
         return self.run(self.call_command(workload, library, late, devices), **options)
 
     @staticmethod
-    def call_command(workload, library, late=False, devices=()):
+    def call_command(workload, library, late=False, devices=(), flags=()):
         """The command that call() runs, for use in a longer script."""
-        flags = ["-l"] if late else []
+        flags = [*flags, "-l"] if late else [*flags]
         flags += [f"-d{device}" for device in devices]
         return shlex.join([f"{DIRECTORY}/{build.DRIVER}", *flags, workload, str(library)])
+
+    def emulate(self, script, *, env=None, check=True, cwd="/build"):
+        """Run a shell script on Debian's ROCr, with kernels that execute. Returns a Results."""
+        write_sysfs(self.chroot.sysfs, *self.gpus)
+        topology.complete(self.chroot.sysfs, self.gpus)
+        home = self.chroot.host_path(DIRECTORY)
+        shutil.copytree(build.built_emulator(), home, dirs_exist_ok=True)
+        ours = {
+            **self.environment,
+            "LD_PRELOAD": f"{DIRECTORY}/{build.EMULATOR}",
+            # The emulated GPU has neither copy engines nor image hardware.
+            "HSA_ENABLE_SDMA": "0",
+            "HSA_DISABLE_IMAGE": "1",
+        }
+        if any("xnack+" in gpu for gpu in self.gpus):
+            ours["HSA_XNACK"] = "1"  # a real driver has one setting for the whole process
+        outcome = results.parse(*self._run(script, cwd, ours, env))
+        if check and outcome.returncode:
+            output = (outcome.stdout + outcome.stderr)[-12000:]
+            raise AssertionError(f"exit {outcome.returncode} from: {script}\n{output}")
+        return outcome
+
+    def compute(self, workload, library, *, late=False, devices=(), check=True, **options):
+        """As call(), but kernels execute, and the results are compared with the CPU's.
+
+        `workload` is "kernels" (for emulated_gpu.kernels), "rocrand", "rocsparse", "rocprim" (for
+        rocSPARSE too) or "rocblas". With `check`, a wrong answer fails the test.
+        """
+        flags = [f"-w{DIRECTORY}/{build.WORKLOADS}"]
+        command = self.call_command(f"check_{workload}", library, late, devices, flags)
+        outcome = self.emulate(command, check=check, **options)
+        if check:
+            assert outcome.answers and not outcome.wrong, outcome
+        return outcome
