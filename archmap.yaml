@@ -681,6 +681,7 @@ suites:
     stands-in-for: [noble, oracular, plucky, questing]  # Ubuntu 24.04 to 25.10
     clang: "17"
     hip: "5.7"
+    packaging: {compat: 13, standards-version: 4.7.2, isa-list: written}
     targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102]
     compiles: [gfx700, gfx701, gfx702, gfx703, gfx704, gfx705, gfx801, gfx802, gfx803, gfx805,
       gfx810, gfx900, gfx902, gfx904, gfx906, gfx908, gfx909, gfx90a, gfx90c, gfx940, gfx941,
@@ -709,6 +710,7 @@ suites:
     aliases: [unstable, forky, testing]
     clang: "21"
     hip: "6.4"
+    packaging: {compat: 14, standards-version: 4.7.4, isa-list: rocm-target-arch}
     targets: [gfx803, gfx900, gfx906, gfx908, gfx90a, gfx1010, gfx1030, gfx1100, gfx1101, gfx1102]
     compiles: [gfx700, gfx701, gfx702, gfx703, gfx704, gfx705, gfx801, gfx802, gfx803, gfx805,
       gfx810, gfx900, gfx902, gfx904, gfx906, gfx908, gfx909, gfx90a, gfx90c, gfx942, gfx950,

@@ -15,6 +15,7 @@ from debgen.base.textfile import first_difference
 from debgen.check.archive import ArchiveIndex
 from debgen.check.package import Package, plain_clauses
 from debgen.check.rule import Place, Skip
+from debgen.check.split import SplitPackages
 from debgen.check.subject import GpuSupport, Packages
 from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus import archmap as archmaps
@@ -91,6 +92,10 @@ class Source(Packages):
     def own_list(self) -> IsaList | None:
         """The one for the distribution that this source is bound for."""
         return isa_lists.for_distribution(self.all_lists, self.distribution)
+
+    def was_unsplit(self, split: SplitPackages) -> bool:
+        has_past = not self.by_debgen and len(self.changelog) > 1
+        return has_past or super().was_unsplit(split)
 
     def unless_built(self, reason: str) -> list[Skip]:
         """For what the same rule finds in the built packages."""
@@ -210,14 +215,13 @@ def read_source(
         archmap = archmaps.load(root / settings.archmap)
     name, version = stanzas[0].get("Source"), entries[0].version
     origin = Place(label, f"{name} source", control.PATH)
-    released = (entry.distribution for entry in entries if entry.released)
     return Source(
         input=label,
         name=name,
         version=version,
         packages=tuple(_read_packages(tree, stanzas[1:], origin, version)),
         archmap=archmap,
-        distribution=release_of(distribution or next(released, "unstable")),
+        distribution=release_of(distribution or changelog.target_distribution(entries)),
         archive=archive,
         tree=tree,
         stanza=stanzas[0],

@@ -64,6 +64,15 @@ class Packages:
         """For a rule that compares a split's packages. A source always has them all."""
         return []
 
+    def was_unsplit(self, split: SplitPackages) -> bool:
+        """Whether an earlier version had the library whole. A new library never had one."""
+        for package in split.packages:
+            for relation in package.related("Conflicts", "Breaks", "Replaces"):
+                if (relation.name, relation.operator) == (split.base, "<<"):
+                    return True
+        old = self.previous(split.base)
+        return bool(old and old.name == split.base and not find_splits([old], self.archmap))
+
     def previous(self, name: str) -> Package | None:
         """The last version of a package before this one, even across a SONAME bump."""
         if given := self._newest(name, [p for p in self.others if p.version != self.version]):

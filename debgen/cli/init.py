@@ -56,6 +56,11 @@ def _soname(_ctx: click.Context, _option: click.Parameter, value: str | None) ->
     multiple=True,
     help="Give this group one package in place of its parts, as in --whole gfx9.",
 )
+@click.option(
+    "--suite",
+    metavar="NAME",
+    help="The release that a first packaging is for. The default is this machine's, or unstable.",
+)
 @remember_archmap
 def command(
     directory: Path,
@@ -63,6 +68,7 @@ def command(
     no_groups: bool,
     soname: str | None,
     whole: tuple[str, ...],
+    suite: str | None,
 ) -> None:
     """Split a source package by GPU group.
 
@@ -84,6 +90,7 @@ def command(
         soname=soname,
         whole=tuple(name.lower() for name in whole),
         no_groups=no_groups,
+        suite=suite,
     )
     root = find_root(directory)
     # An upstream tree may have been unpacked inside some other package's.
@@ -105,7 +112,7 @@ def command(
         for line in advice.after_init(update.plan, root):
             say(line)
     if is_new:
-        say("Review the maintainer and descriptions in debian/control, and debian/copyright.")
+        say("This is a first packaging. Review its maintainer, descriptions, copyright and watch.")
     if is_first:
         say("Run dch -r before the build to upload: the archive refuses an UNRELEASED one.")
     say("Next: dpkg-buildpackage -b, then debgen check on the .changes file.")

@@ -7,7 +7,7 @@ import functools
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from debgen.base import resources, yamlfile
@@ -96,6 +96,10 @@ class Suite:
     stands_in_for: tuple[str, ...] = ()  # releases with another runtime, to which this is nearest
     generic_gaps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     compressed_bundles_abort: bool = False
+    # What a first packaging for it has.
+    compat: int = 13
+    standards_version: str = "4.7.2"
+    has_rocm_target_arch: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -465,12 +469,12 @@ def _suite(
     fields = node.fields(
         ("clang", "hip", "compiles", "loads"),
         ("aliases", "stands-in-for", "bundles", "compressed-bundles", "fallbacks", "generic-gaps",
-         "targets"),
+         "targets", "packaging"),
     )  # fmt: skip
     processors = {**isas, **generics}
     compressed = fields.get("compressed-bundles")
     outcome = compressed.choice(("work", "abort"), "outcome") if compressed else "work"
-    return Suite(
+    suite = Suite(
         name=name,
         aliases=_suite_names(fields, "aliases"),
         clang=fields["clang"].text(r"\d+", "a major version, like 17"),
@@ -484,6 +488,18 @@ def _suite(
         stands_in_for=_suite_names(fields, "stands-in-for"),
         generic_gaps=_isa_lists(fields.get("generic-gaps"), generics, "generic target", isas),
         compressed_bundles_abort=outcome == "abort",
+    )
+    return _with_packaging(suite, fields["packaging"]) if "packaging" in fields else suite
+
+
+def _with_packaging(suite: Suite, node: Node) -> Suite:
+    fields = node.fields(("compat", "standards-version", "isa-list"))
+    isa_list = fields["isa-list"].choice(("written", "rocm-target-arch"), "source")
+    return replace(
+        suite,
+        compat=int(fields["compat"].text(r"[0-9]{2}", "a level like 13")),
+        standards_version=fields["standards-version"].text(r"\d+\.\d+\.\d+", "one like 4.7.2"),
+        has_rocm_target_arch=isa_list == "rocm-target-arch",
     )
 
 

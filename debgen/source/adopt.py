@@ -7,18 +7,19 @@ from debgen.base import names
 from debgen.base.errors import UserError, suggest
 from debgen.base.textfile import read_text
 from debgen.gpus import archmap as archmaps
-from debgen.gpus.archmap import ArchMap, Group
+from debgen.gpus.archmap import ArchMap, Group, Suite
+from debgen.machine import runtime
 from debgen.source import (
     build_settings,
     changelog,
     config,
     control,
     generate,
+    history,
     isa_lists,
     library,
     scaffold,
 )
-from debgen.source.isa_lists import IsaList
 from debgen.source.state import Edit
 from debgen.source.templates import Templates
 from debgen.source.tree import Tree
@@ -37,6 +38,7 @@ class Choices:
     soname: str | None = None
     whole: tuple[str, ...] = ()
     no_groups: bool = False
+    suite: str | None = None
 
 
 def adopt(tree: Tree, choices: Choices, archmap_path: str | None = None) -> generate.Update:
@@ -48,12 +50,15 @@ def adopt(tree: Tree, choices: Choices, archmap_path: str | None = None) -> gene
     archmap = archmaps.load(archmap_path)
     templates = Templates(tree)
     if not tree.names("debian") and tree.exists("CMakeLists.txt"):
-        scaffold.write(tree, templates, _usual_targets(archmap), choices.soname)
+        suite = _suite_of_new_packaging(archmap, choices.suite)
+        targets = _usual_targets(archmap, suite.name if suite else "")
+        scaffold.write(tree, templates, suite, targets, choices.soname)
+    elif choices.suite:
+        cause = "--suite is for a tree that has no debian/ yet"
+        raise UserError(cause, remedy="drop it; the changelog says where this package goes")
 
     packages = _packages(tree, choices)
-    lists = isa_lists.read(isa_lists.readable_rules(tree))
-    # A wrong guess costs little: code without a group package goes to -common.
-    groups = _in_use(_groups(archmap, choices.whole), lists, archmap)
+    groups = _in_use(tree, _groups(archmap, choices.whole), archmap)
     edits = []
     if build_settings.is_attached(tree) and not config.is_lost(tree):
         edits.append(build_settings.ALREADY_ATTACHED)
@@ -82,6 +87,8 @@ def _recall_split_versions(tree: Tree, packages: list[str]) -> None:
         bound = rf"(?<![\w+.-]){re.escape(package)}\s*\(<<\s*({changelog.VERSION})~\)"
         if common and (match := re.search(bound, common.get("Conflicts"))):
             config.set_package(tree, package, version=match[1])
+        elif entry := history.entry_of_split(changelog.read(tree), package, config.NO_VERSION):
+            config.set_package(tree, package, version=entry.version)
 
 
 def _require_no_change(tree: Tree, choices: Choices) -> None:
@@ -104,11 +111,20 @@ def _packages(tree: Tree, choices: Choices) -> list[str]:
     return [library.named(source, name).package for name in choices.packages]
 
 
-def _usual_targets(archmap: ArchMap) -> tuple[str, ...]:
-    """What unstable, or else the newest suite, builds for; failing that, each group's first ISA."""
-    suites = [archmap.find_suite("unstable"), *reversed(list(archmap.suites.values()))]
-    lists = [suite.targets for suite in suites if suite and suite.targets]
-    return lists[0] if lists else tuple(group.isas[0] for group in archmap.default_groups)
+def _suite_of_new_packaging(archmap: ArchMap, name: str | None) -> Suite | None:
+    """The one that was named, or this machine's if Debian builds ROCm for that, or unstable."""
+    if name:
+        return archmap.suite(name)
+    here = runtime.find_suite(archmap, "/")
+    return here if here and here.targets else archmap.find_suite("unstable")
+
+
+def _usual_targets(archmap: ArchMap, distribution: str) -> tuple[str, ...]:
+    """What Debian builds for there, or else in unstable; failing that, each group's first ISA."""
+    for name in (distribution, "unstable"):
+        if (suite := archmap.find_suite(name)) and suite.targets:
+            return suite.targets
+    return tuple(group.isas[0] for group in archmap.default_groups)
 
 
 def _groups(archmap: ArchMap, whole: tuple[str, ...]) -> list[Group]:
@@ -121,10 +137,11 @@ def _groups(archmap: ArchMap, whole: tuple[str, ...]) -> list[Group]:
     return list(dict.fromkeys(stands_for.get(g.name, g) for g in archmap.default_groups))
 
 
-def _in_use(groups: list[Group], lists: tuple[IsaList, ...], archmap: ArchMap) -> list[str]:
-    """The groups with an ISA in any of the lists, or else in Debian's usual one."""
-    listed = {word.lower().partition(":")[0] for item in lists for word in item.words}
-    for processors in (listed, set(_usual_targets(archmap))):
+def _in_use(tree: Tree, groups: list[Group], archmap: ArchMap) -> list[str]:
+    """The groups with an ISA in the next upload's list, or else in Debian's usual one."""
+    distribution = changelog.target_distribution(changelog.read(tree))
+    usual = set(_usual_targets(archmap, distribution))
+    for processors in (isa_lists.processors_of_upload(tree), usual):
         if used := [group.name for group in groups if processors.intersection(group.processors)]:
             return used
     return [group.name for group in groups]

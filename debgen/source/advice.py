@@ -1,4 +1,4 @@
-"""Whether a new split pays, by inspect's measure, from what is at hand of the unsplit package."""
+"""Whether a new split pays, going by the source and by what is at hand of the unsplit package."""
 
 import re
 from collections.abc import Iterator
@@ -12,20 +12,21 @@ from debgen.formats.model import Member, Scan
 from debgen.machine import dpkg
 from debgen.machine.apt import Apt
 from debgen.packs.choices import split_advice, split_advice_by_size
-from debgen.source import control
+from debgen.source import control, isa_lists, rules
 from debgen.source.plan import Plan
 from debgen.source.tree import Tree
 
 # Unpacking a larger one takes more seconds than init should.
 _QUICK_DEB_SIZE = 16 << 20
+_HIP_SWITCH = re.compile(r"-D\w*(?:USE|SUPPORT|ENABLE|WITH)_(?:HIP|ROCM)(?::\w+)?=(?P<value>\S+)")
+_OFF = ("OFF", "0", "FALSE", "NO")
 _WITHOUT_GROUPS = "debgen revert, then debgen init --no-groups, adds no package."
 
 
 def after_init(plan: Plan, root: Path) -> Iterator[str]:
     """What the maintainer should hear before the trip through NEW."""
-    source = control.read(Tree(root)).source
-    # Asking apt can take a second, which only a source that compiles GPU code is worth.
-    if not re.search(r"hip|rocm", source.get("Build-Depends") + source.get("Build-Depends-Arch")):
+    if reason := _why_no_gpu_code(Tree(root)):
+        yield f"note: this source seems to build no GPU code: {reason}. If so, run debgen revert."
         return
     for package in plan.config.packages:
         if members := _members(plan, package, root.parent):
@@ -38,6 +39,17 @@ def after_init(plan: Plan, root: Path) -> Iterator[str]:
             continue
         if objection:
             yield f"note: {package}: {objection} {_WITHOUT_GROUPS}"
+
+
+def _why_no_gpu_code(tree: Tree) -> str:
+    text = "\n".join(line.text for line in isa_lists.readable_rules(tree).statements)
+    switches = list(_HIP_SWITCH.finditer(text))
+    if switches and all(switch["value"].upper() in _OFF for switch in switches):
+        return f"{rules.PATH} has {switches[0][0]}"
+    source = control.read(tree).source
+    if not re.search(r"hip|roc", source.get("Build-Depends") + source.get("Build-Depends-Arch")):
+        return "no build dependency brings HIP"
+    return ""
 
 
 def _members(plan: Plan, package: str, beside: Path) -> list[Member]:

@@ -7,7 +7,8 @@ from pathlib import Path
 from debgen.base import names, relations
 from debgen.gpus import archmap as archmaps
 from debgen.gpus.archmap import ArchMap, Group
-from debgen.source import config, control, from_rebuild, journal, stanzas
+from debgen.source import changelog, config, control, from_rebuild, history, journal, stanzas, state
+from debgen.source.config import Config
 from debgen.source.editor import editing_stanza
 from debgen.source.plan import read_splits
 from debgen.source.state import Edit
@@ -22,6 +23,7 @@ ALREADY_ATTACHED = Edit(control.PATH, names.ADDON_PACKAGE, names.ADDON_PACKAGE)
 class BuildSettings:
     splits: Mapping[str, tuple[Group, ...]]  # each split package, and its groups with a stanza
     archmap: ArchMap
+    earlier: frozenset[str] = frozenset()  # the splits' packages that earlier versions may have had
     compress: bool = True
     keep_debug: bool = False
     exclude: tuple[str, ...] = ()
@@ -58,7 +60,30 @@ def read_build_settings(root: Path) -> BuildSettings:
             raise settings.nodes["method"].error(cause, "run debgen generate")
     packs = settings.packs
     splits = dict.fromkeys(settings.packages, groups)
-    return BuildSettings(splits, archmap, packs.compress, packs.keep_debug, packs.exclude)
+    return BuildSettings(
+        splits,
+        archmap,
+        _earlier_packages(tree, settings, archmap),
+        packs.compress,
+        packs.keep_debug,
+        packs.exclude,
+    )
+
+
+def _earlier_packages(tree: Tree, settings: Config, archmap: ArchMap) -> frozenset[str]:
+    """Only these can have had a file that is now in another package, and need a Replaces."""
+    known = state.read(tree)
+    previous = changelog.last_release(changelog.read(tree)[1:])
+    source = control.read(tree)
+    earlier = {name for name, after in known.added_after.items() if after != previous}
+    for package in settings.packages:
+        if package not in known.packages:  # With no record, any of them may have been there.
+            earlier.update(history.parts_of(package, archmap))
+        earlier.update(names.group_package(package, group) for group in known.dropped_after)
+        common = source.binary(names.common(package))
+        if common and package in relations.names(common.get("Conflicts")):
+            earlier.add(package)
+    return frozenset(earlier)
 
 
 def is_attached(tree: Tree) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from email.utils import formatdate
 
 from debgen.base.errors import UserError
+from debgen.gpus.archmap import release_of
 from debgen.source import control
 from debgen.source.state import Edit
 from debgen.source.tree import Tree
@@ -82,6 +83,11 @@ def read(tree: Tree) -> list[ChangelogEntry]:
 def last_release(entries: list[ChangelogEntry]) -> str:
     """The newest released version, or "" if there is none."""
     return next((entry.version for entry in entries if entry.released), "")
+
+
+def target_distribution(entries: list[ChangelogEntry]) -> str:
+    """Where the next upload goes. An UNRELEASED entry is bound for where the last one went."""
+    return release_of(next((entry.distribution for entry in entries if entry.released), "unstable"))
 
 
 def next_version(version: str) -> str:

@@ -99,6 +99,8 @@ def migrate(tree: Tree, old: State, archmap: ArchMap) -> tuple[State, list[str]]
         raise node.error("the rebuild method is gone", f'write "method: {PACKS}"')
     is_moving = settings.is_rebuild or old.method == REBUILD
     needs_preinsts = bool(settings.packages) and has_users(tree, old)
+    # After revert and init, the method has changed although no move is under way.
+    is_untold = needs_preinsts and not settings.upgrade_from and not _changelog_tells(tree)
     notes = []
     if is_moving:
         old = _take_out_of_files(tree, old)
@@ -118,9 +120,15 @@ def migrate(tree: Tree, old: State, archmap: ArchMap) -> tuple[State, list[str]]
             "The changelog shows no upload of rebuild's packages. If machines have them all the "
             f'same, add "upgrade-from: rebuild" to {config.PATH} and run debgen generate again.'
         )
-    if settings.packages and (is_moving or _has_outdated_news(tree)):
-        old = _tell_users(tree, old, needs_preinsts)
+    if needs_preinsts and (is_moving or is_untold):
+        old = replace(old, edits=(*old.edits, *changelog.record(tree, _MOVE, settings.package)))
+    if settings.packages and (is_moving or is_untold or _has_outdated_news(tree)):
+        old = _replace_news(tree, old, needs_preinsts)
     return old, notes
+
+
+def _changelog_tells(tree: Tree) -> bool:
+    return any(_MOVE in entry.items for entry in changelog.read(tree))
 
 
 def _ask_for_preinsts(tree: Tree) -> list[str]:
@@ -192,13 +200,11 @@ def _has_outdated_news(tree: Tree) -> bool:
     return any("one group only" in " ".join(text.split()) for _, text in entries)
 
 
-def _tell_users(tree: Tree, old: State, has_users: bool) -> State:
-    """Add the changelog item, and put a NEWS entry in place of rebuild's."""
+def _replace_news(tree: Tree, old: State, has_users: bool) -> State:
+    """Put a NEWS entry in place of rebuild's."""
     settings = config.read(tree)
     package = settings.package
     edits = [edit for edit in old.edits if not edit.path.endswith("NEWS")]
-    if has_users and not any(_MOVE in entry.items for entry in changelog.read(tree)):
-        edits += changelog.record(tree, _MOVE, package)
     outdated = news_entries(tree, package)
     for path, text in outdated:
         Edit(path, "", text).undo(tree)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from debian.debian_support import Version
 
 import debgen
+from debgen.gpus.archmap import ArchMap
 from debgen.source import (
     build_settings,
     changelog,
@@ -13,6 +14,7 @@ from debgen.source import (
     control,
     from_rebuild,
     history,
+    isa_lists,
     prepare,
     recall,
     rename,
@@ -58,14 +60,17 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     had_rebuild = from_rebuild.has_users(tree, old)
     old, move_notes = from_rebuild.migrate(tree, old, archmap)
     config.raise_format(tree)
-    notes += state_notes + version_notes + move_notes
+    notes += state_notes + version_notes + move_notes + _drop_empty_groups(tree, archmap)
 
-    plan = read_plan(tree, archmap_path)
+    # After a SONAME bump the metapackage's own name is new as well.
+    renamed = [name for name in old.packages if name not in stored.packages]
+    born_split = [p for p in config.read(tree).packages if p in renamed or p in old.added_after]
+    plan = read_plan(tree, archmap, born_split)
     lingering = history.lingering_packages(tree, old)
     released = history.released_packages(tree, old) | lingering
     if transitional_notes := _keep_replaced_groups(tree, plan, released):
         notes += transitional_notes
-        plan = read_plan(tree, archmap_path)
+        plan = read_plan(tree, archmap, born_split)
 
     sync, generated = _write_generated(tree, plan, old)
     old = _with_edits(old, _attach(tree, plan))
@@ -76,9 +81,7 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     if transitional:
         notes.append(f"Merged. Now transitional: {', '.join(transitional)}.")
 
-    # After a SONAME bump the metapackage's own name is new as well.
-    renamed = [name for name in old.packages if name not in stored.packages]
-    ours = [p for p in plan.config.packages if p in renamed or p in old.added_after] + generated
+    ours = born_split + generated
     known = {**dict.fromkeys(lingering, ""), **old.added_after}
     new = State(
         debgen_version=stored.debgen_version,
@@ -118,6 +121,23 @@ def _prepare_new_packages(tree: Tree, old: State) -> State:
         else:
             old = _with_edits(old, prepare.first_split(tree, split.package))
     return old
+
+
+def _drop_empty_groups(tree: Tree, archmap: ArchMap) -> list[str]:
+    """A package that has a stanza but is never built stays NEW, and blocks source-only uploads."""
+    settings = config.read(tree)
+    built = isa_lists.processors_of_upload(tree)
+    groups = config.listed_groups(settings, archmap) if settings.packages else ()
+    kept = [group.name for group in groups if built.intersection(group.processors)]
+    empty = [group.name for group in groups if group.name not in kept]
+    if not (kept and empty):
+        return []
+    config.set_key(tree, "groups", config.inline_list(kept))
+    distribution = changelog.target_distribution(changelog.read(tree))
+    return [
+        f'Removed {", ".join(empty)} from "groups" in {config.PATH}: the ISA list for '
+        f"{distribution} has nothing for it. To keep a group, add one of its ISAs first."
+    ]
 
 
 def _keep_replaced_groups(tree: Tree, plan: Plan, released: set[str]) -> list[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from debgen.base.errors import UserError
 from debgen.base.textfile import read_text
+from debgen.source import changelog
 from debgen.source.rules import FIXED_LIST, PATH, UNKNOWN, Rules
 from debgen.source.tree import Tree
 
@@ -62,6 +63,13 @@ def readable_rules(tree: Tree) -> Rules:
     except UserError:
         return Rules("")
     return makefile
+
+
+def processors_of_upload(tree: Tree) -> set[str]:
+    """The ISAs and generic targets that the next upload builds; none if only a build can tell."""
+    distribution = changelog.target_distribution(changelog.read(tree))
+    found = for_distribution(read(readable_rules(tree)), distribution)
+    return {word.lower().partition(":")[0] for word in found.words} if found else set()
 
 
 def for_distribution(lists: Sequence[IsaList], distribution: str) -> IsaList | None:

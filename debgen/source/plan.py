@@ -1,13 +1,16 @@
 """The packages of a split, worked out from debgen.yaml, the map and debian/control."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from debian.debian_support import Version
 
 from debgen.base import names
 from debgen.base.errors import UserError, suggest
 from debgen.gpus.archmap import ArchMap, Group
+from debgen.source import architectures, changelog, control, isa_lists, pitfalls
 from debgen.source import config as configs
-from debgen.source import control, isa_lists, pitfalls
 from debgen.source.config import Config
 from debgen.source.control import ControlStanza, SourceControl
 from debgen.source.tree import Tree
@@ -19,6 +22,8 @@ class Split:
 
     stanza: ControlStanza  # the maintainer's, which is also the metapackage's
     first_version: str
+    architectures: str  # of the packages that the split adds
+    was_unsplit: bool = True  # whether any earlier version had this package, whole
 
     @property
     def package(self) -> str:
@@ -29,9 +34,9 @@ class Split:
         return names.common(self.package)
 
     @property
-    def unsplit_versions(self) -> str:
-        """The relation that matches the package as it was before the split."""
-        return f"{self.package} (<< {self.first_version}~)"
+    def unsplit_versions(self) -> list[str]:
+        """The relation that matches the package as it was before the split, if it ever was."""
+        return [f"{self.package} (<< {self.first_version}~)"] if self.was_unsplit else []
 
     def group_package(self, group: str) -> str:
         return names.group_package(self.package, group)
@@ -52,18 +57,22 @@ class Plan:
         return tuple(group for group in self.groups if old and set(group.isas) & set(old.isas))
 
 
-def read_plan(tree: Tree, archmap_path: str | None = None) -> Plan:
+def read_plan(tree: Tree, archmap: ArchMap, born_split: Collection[str]) -> Plan:
+    """`born_split` are the packages that got their names, by a SONAME bump, after the split."""
     config = configs.read(tree)
-    archmap = configs.load_archmap(tree, config, archmap_path)
     source = control.read(tree)
-    splits = read_splits(config, source)
+    versions = [Version(entry.version) for entry in changelog.read(tree)]
+    splits = []
+    for split in read_splits(config, source):
+        has_past = min(versions) < f"{split.first_version}~" and split.package not in born_split
+        splits.append(replace(split, was_unsplit=has_past))
     _require_compat(tree, source.source)
     # The build needs nothing from debian/rules. What can be read there only improves the report.
     makefile = isa_lists.readable_rules(tree)
     plan = Plan(
         config=config,
         archmap=archmap,
-        splits=splits,
+        splits=tuple(splits),
         groups=configs.listed_groups(config, archmap),
         targets=isa_lists.written(makefile),
         warnings=tuple(pitfalls.find(tree, source, config.packages, makefile)),
@@ -92,7 +101,7 @@ def read_splits(config: Config, source: SourceControl) -> tuple[Split, ...]:
                 line=stanza.line,
                 remedy="split another package",
             )
-        splits.append(Split(stanza, version))
+        splits.append(Split(stanza, version, architectures.of_split(source.source, stanza)))
     return tuple(splits)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from debian.debian_support import Version
 
-from debgen.base import names
+from debgen.base import names, relations
 from debgen.gpus.archmap import ArchMap
 from debgen.source import changelog, config, control, from_rebuild, history, rules, stanzas
 from debgen.source.config import Config
@@ -32,8 +32,12 @@ def state(tree: Tree, settings: Config, archmap: ArchMap) -> State:
         before = changelog.last_release([e for e in entries if Version(e.version) < first])
         for name in filter(source.binary, history.parts_of(package, archmap)):
             added_after[name] = before
+        # No Conflicts says that the package never was whole, so its own name came with the split.
+        common = source.binary(names.common(package))
+        if common and before and package not in relations.names(common.get("Conflicts")):
+            added_after[package] = before
     # With no digest, generated text that is not current counts as edited by hand.
-    generated = [f"{control.PATH} {name}" for name in added_after]
+    generated = [f"{control.PATH} {name}" for name in added_after if name not in packages]
     generated += [f"{control.TESTS_PATH} test-name=variant-{group}" for group in archmap.groups]
     return State(
         method=config.REBUILD if from_rebuild.is_included(tree) else config.PACKS,

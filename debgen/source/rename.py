@@ -44,7 +44,7 @@ def follow(tree: Tree, old: State) -> tuple[State, list[str]]:
         if bump := _find_bump(config.read(tree), control.read(tree), old, old.packages[index]):
             _rename_in_config(tree, bump)
             notes += _rename_everywhere(tree, old, bump)
-            old = _rename_in_state(old, bump)
+            old = _adopt_renamed_stanzas(tree, _rename_in_state(old, bump), bump)
     return old, notes
 
 
@@ -140,6 +140,21 @@ def _rename_in_state(old: State, bump: _Bump) -> State:
         path, package = bump.rename(edit.path), bump.rename(edit.package)
         edits.append(replace(edit, path=path, new=new, package=package))
     return replace(old, packages=tuple(map(bump.rename, old.packages)), edits=tuple(edits))
+
+
+def _adopt_renamed_stanzas(tree: Tree, old: State, bump: _Bump) -> State:
+    """A generated stanza is still debgen's after the maintainer's search and replace."""
+    text = tree.require(control.PATH)
+    as_before = _Bump(bump.new, bump.old).rename(text)
+    digests = dict(old.stanzas)
+    for now, before in zip(
+        control.parse_stanzas(text, control.PATH),
+        control.parse_stanzas(as_before, control.PATH),
+        strict=True,
+    ):
+        if control.digest(before) in old.stanzas.values():
+            digests[f"{control.PATH} {now.package}"] = control.digest(now)
+    return replace(old, stanzas=digests)
 
 
 def _maintainers_files(tree: Tree, packages: set[str]) -> list[str]:

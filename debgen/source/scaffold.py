@@ -6,19 +6,27 @@ from collections.abc import Sequence
 
 from debgen.base.errors import UserError
 from debgen.base.names import PACKAGE_NAME, package_for_soname
-from debgen.source import changelog, cmake, config
+from debgen.gpus.archmap import Suite
+from debgen.source import architectures, changelog, cmake, config
 from debgen.source.cmake import CMakeCommand
 from debgen.source.templates import Templates
 from debgen.source.tree import Tree
 
 _TEAM = "Debian ROCm Team <debian-ai@lists.debian.org>"
+_ROCM_REPOSITORIES = "https://github.com/rocm"  # ROCm, and its earlier ROCmSoftwarePlatform
 _ROCM_LIBRARY = r"(?:roc|hip)(?:prim|blas|sparse|solver|fft|rand|thrust|cub)|rccl|miopen"
 _NOT_FOR_DEBIAN = (
     r"BUILD_FILE_REORG_BACKWARD_COMPATIBILITY|\w*BUILD_(CLIENTS\w*|TESTS?|BENCHMARKS?)"
 )
 
 
-def write(tree: Tree, templates: Templates, targets: Sequence[str], soname: str | None) -> None:
+def write(
+    tree: Tree,
+    templates: Templates,
+    suite: Suite | None,
+    targets: Sequence[str],
+    soname: str | None,
+) -> None:
     calls = cmake.read(tree.root)
     project = next((call for call in calls if call.name == "project"), None)
     source = re.sub(r"[^a-z0-9+.]+", "-", project.arguments[0].lower()) if project else ""
@@ -35,15 +43,25 @@ def write(tree: Tree, templates: Templates, targets: Sequence[str], soname: str 
     holders, licence = _licence(tree)
     person = changelog.author(_TEAM)
     entry = changelog.empty_entry(source, f"{_version(tree, calls)}-1", person)
+    repository = _repository(tree, calls, project.arguments[0])
+    computes_list = bool(suite and suite.has_rocm_target_arch)
     variables = {
         "source": source,
         "name": re.sub(r"[^\w.+-]", "-", project.arguments[0]),
         "package": package,
         "dev": dev,
         "maintainer": person,
-        "build_depends": _build_depends(calls, source),
+        "build_depends": sorted(
+            _build_depends(calls, source) | ({"pkg-rocm-tools"} if computes_list else set())
+        ),
         "summary": _summary(calls),
-        "targets": ";".join(targets),
+        "compat": suite.compat if suite else Suite.compat,
+        "standards_version": suite.standards_version if suite else Suite.standards_version,
+        "architectures": " ".join(architectures.WITH_HIP),
+        "soname": sonames[0],
+        "repository": repository,
+        "tag_prefix": "rocm-" if repository.lower().startswith(_ROCM_REPOSITORIES) else "v?",
+        "targets": "$(shell rocm-target-arch --sep ';')" if computes_list else ";".join(targets),
         "flags": _flags(tree, calls),
         "programs": programs,
         "holders": holders,
@@ -51,8 +69,8 @@ def write(tree: Tree, templates: Templates, targets: Sequence[str], soname: str 
         "is_expat": any("Permission is hereby granted, free of" in line for line in licence),
         "year": time.strftime("%Y", time.localtime(changelog.now())),
     }
-    for name in ("control", "rules", "copyright"):
-        text = templates.render(f"new/{name}", **variables)
+    for name in ("control", "rules", "copyright", "watch", "tests/control"):
+        text = templates.render(f"new/{name.replace('/', '-')}", **variables)
         tree.write(f"debian/{name}", text, executable=name == "rules")
     lists = {
         f"{package}.install": [f"usr/lib/*/{stem}.so.*" for stem in stems],
@@ -103,6 +121,15 @@ def _version(tree: Tree, calls: list[CMakeCommand]) -> str:
     return next((v for v in candidates if re.fullmatch(r"\d+(\.\d+)+[a-z0-9~+]*", v)), "0.0")
 
 
+def _repository(tree: Tree, calls: list[CMakeCommand], name: str) -> str:
+    """The project's page on GitHub, if CMakeLists.txt or the README names one."""
+    texts = [call.after("HOMEPAGE_URL") for call in calls if call.name == "project"]
+    texts += [tree.require("README.md")] if tree.is_text("README.md") else []
+    address = rf"https://github\.com/[\w.-]+/{re.escape(name)}(?![\w-])"
+    match = re.search(address, "\n".join(texts), re.IGNORECASE | re.ASCII)
+    return match[0] if match and re.fullmatch(r"[\w.-]+", name) else ""
+
+
 def _summary(calls: list[CMakeCommand]) -> str:
     described = (call for call in calls if call.name in ("project", "rocm_create_package"))
     text = next(filter(None, (call.after("DESCRIPTION") for call in described)), "")
@@ -110,7 +137,7 @@ def _summary(calls: list[CMakeCommand]) -> str:
     return text if 0 < len(text) < 56 else "GPU library for AMD ROCm"
 
 
-def _build_depends(calls: list[CMakeCommand], source: str) -> list[str]:
+def _build_depends(calls: list[CMakeCommand], source: str) -> set[str]:
     depends = {"cmake", "hipcc", "libamdhip64-dev"}
     for call in calls:
         first = call.arguments[0].lower()
@@ -121,7 +148,7 @@ def _build_depends(calls: list[CMakeCommand], source: str) -> list[str]:
                 depends.add(f"lib{first}-dev")
         elif call.name in ("project", "enable_language") and "Fortran" in call.arguments:
             depends.add("gfortran")
-    return sorted(depends)
+    return depends
 
 
 def _flags(tree: Tree, calls: list[CMakeCommand]) -> list[str]:

@@ -63,15 +63,21 @@ def _inherit(library: ControlStanza, field_names: tuple[str, ...]) -> Fields:
     return {f.name: f.value for f in library.fields if f.name.lower() in field_names}
 
 
+def _for_every_package(split: Split) -> Fields:
+    fields = _inherit(split.stanza, _FOR_EVERY_PACKAGE)
+    spelling = next(name for name in fields if name.lower() == "architecture")
+    return {**fields, spelling: split.architectures}
+
+
 def common(split: Split) -> Fields:
     library = split.stanza
     depends = ["${misc:Depends}", DEPENDS_SUBSTVAR, *_own_clauses(library, "Depends")]
     fields: Fields = {
         "Package": split.common,
-        **_inherit(library, _FOR_EVERY_PACKAGE),
+        **_for_every_package(split),
         "Depends": list(dict.fromkeys(depends)),
         # With Breaks, dpkg -i of the unsplit package would overwrite the cut files.
-        "Conflicts": [split.unsplit_versions, *_own_clauses(library, "Conflicts")],
+        "Conflicts": [*split.unsplit_versions, *_own_clauses(library, "Conflicts")],
         "Breaks": _own_clauses(library, "Breaks"),
         "Replaces": [*_own_clauses(library, "Replaces"), _REPLACES_SUBSTVAR],
     }
@@ -83,7 +89,7 @@ def common(split: Split) -> Fields:
 def group(split: Split, name: str) -> Fields:
     return {
         "Package": split.group_package(name),
-        **_inherit(split.stanza, _FOR_EVERY_PACKAGE),
+        **_for_every_package(split),
         # apt reads from the left: another library's group must precede its plain name.
         "Depends": [DEPENDS_SUBSTVAR, f"{split.common} {names.SAME_VERSION}", "${misc:Depends}"],
         "Provides": [
@@ -92,8 +98,8 @@ def group(split: Split, name: str) -> Fields:
             *_own_clauses(split.stanza, "Provides"),
         ],
         # Data files keep their paths, so they come from the unsplit package.
-        "Breaks": [split.unsplit_versions],
-        "Replaces": [split.unsplit_versions, _REPLACES_SUBSTVAR],
+        "Breaks": split.unsplit_versions,
+        "Replaces": [*split.unsplit_versions, _REPLACES_SUBSTVAR],
         GPU_FIELD: GPU_SUBSTVAR,
     }
 

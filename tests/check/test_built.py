@@ -192,7 +192,7 @@ def metapackage_promises_more(packages):
     substitute(packages.control(""), f"^{GPU}:", f"{GPU}: gfx1101")
 
 
-@split("path-in-two-packages", "also in libhipdemo0-gfx10", "NOTICE")
+@split("path-in-two-packages", "also in libhipdemo0-gfx10", "NOTICE", also="file-in-wrong-group")
 def shared_file(packages):
     for group in ("gfx10", "gfx11"):
         write_files(packages.root(group), {"usr/share/hipdemo/NOTICE": "shared"})

@@ -43,6 +43,7 @@ def fragment_included(tree):
 
 @packs("generated-file-stale", "would update", CONTROL)
 def group_added_to_the_settings(tree):
+    edit(tree / RULES, "gfx1100", "gfx1100;gfx1200")
     edit(tree / CONFIG, "gfx11]", "gfx11, gfx12]")
 
 
@@ -56,7 +57,7 @@ def isa_added(tree):
     edit(tree / RULES, "gfx906", "gfx803;gfx906")
 
 
-@packs("empty-group", "libtoy0-gfx11", CONTROL, "libtoy0-gfx11")
+@packs("empty-group", "libtoy0-gfx11", CONTROL, "libtoy0-gfx11", "generated-file-stale")
 def isa_dropped(tree):
     edit(tree / RULES, ";gfx1100", "")
 
@@ -67,8 +68,8 @@ def test_source_with_packs(case, by_packs):
     case.verify(check(by_packs), lambda place: (by_packs / place.path).read_text())
 
 
-def test_isa_list_and_groups_may_differ(by_packs):
-    edit(by_packs / RULES, "gfx1100", "gfx803")
+def test_an_isa_needs_no_group_package(by_packs):
+    edit(by_packs / RULES, "gfx1100", "gfx1100;gfx803")
     assert not faults(check(by_packs))
 
 
@@ -120,14 +121,6 @@ def from_tools(tmp_path):
     debgen("init", tree)
     write_files(tmp_path, {"build-targets/experimental": "gfx1030\ngfx1200\n"})
     return tree
-
-
-def test_group_that_one_distribution_leaves_empty(from_tools):
-    edit(from_tools / CONFIG, "gfx10]", "gfx10, gfx12]")
-    debgen("generate", from_tools)
-    for suite in ("unstable", "experimental"):
-        report = check(from_tools, suite=suite)
-        assert not faults(report) and not messages(report, "empty-group")
 
 
 def test_list_that_shrinks_to_its_dependencies(from_tools, tmp_path):

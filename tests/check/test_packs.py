@@ -226,10 +226,11 @@ def test_damage_shows_in_a_variant_alone(built):
     assert tags(check(debs.deb("gfx10"))) == {"pack-damaged"}
 
 
-def test_group_left_out_of_a_build_is_not_missed(built):
+def test_group_left_out_of_a_build_would_block_later_uploads(built):
     changes, dsc = next(built.glob("*.changes")), next(built.glob("*.dsc"))
     row = " libhipdemo0-gfx12 deb libs optional arch=any\n"
     edit(dsc, "Package-List:\n", f"Package-List:\n{row}")
-    assert not faults(check(changes))
+    (finding,) = faults(check(changes))
+    assert finding.severity == "error" and "libhipdemo0-gfx12 got no code" in finding.message
     edit(dsc, "libhipdemo0-gfx12", "libhipdemo0-extra")
     assert messages(check(changes), "incomplete-upload") == ["it lacks libhipdemo0-extra"]

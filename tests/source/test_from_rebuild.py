@@ -117,7 +117,8 @@ def test_revert_and_init_keep_the_upgrade_path(released, is_merge_uploaded):
     if is_merge_uploaded:
         toy.release(released)
     debgen("init", released)
-    assert preinsts(released) == PREINSTS
+    assert preinsts(released) == PREINSTS and "several groups at once" in news(released)
+    assert "UNRELEASED" in (released / "debian/changelog").read_text()
     debgen("revert", released)
     assert preinsts(released) == {"libtoy0-common.preinst"}
 

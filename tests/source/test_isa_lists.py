@@ -65,10 +65,10 @@ def test_a_profile_s_fixed_list_does_not_narrow_the_split(unsplit, monkeypatch, 
 
 
 @pytest.mark.chroot
-def test_init_takes_the_groups_of_every_list_of_the_real_package(unsplit):
+def test_init_takes_the_groups_of_unstable_s_list_in_the_real_package(unsplit):
     lists = unpacked_package("sid", "pkg-rocm-tools") / isa_lists.ROCM_TOOLS_LISTS.lstrip("/")
     toy.edit(unsplit / "debian/rules", toy.TEN_ISAS, "$(shell rocm-target-arch --sep ';')")
     debgen("init", unsplit, env={"DEBGEN_BUILD_TARGETS": str(lists)})
-    assert group_packages(unsplit) == [*FIVE, "gfx12"]
+    assert group_packages(unsplit) == FIVE
     # Where pkg-rocm-tools is not installed, the same tree is still up to date.
     debgen("generate", "--check", unsplit)

@@ -89,11 +89,11 @@ def test_rules_need_not_be_understood(unsplit, rules):
     assert (unsplit / "debian/rules").read_text() == rules
 
 
-def test_another_isa_list_changes_nothing(packs):
-    toy.edit(packs / "debian/rules", toy.TEN_ISAS, "gfx1030;gfx1201;gfx701")
+def test_an_isa_without_a_group_package_changes_nothing(packs):
+    toy.edit(packs / "debian/rules", "gfx1102", "gfx1102;gfx1201;gfx701")
     before = snapshot(packs)
     report = " ".join(debgen("generate", packs).stderr.split())
-    assert "libtoy0-common gfx1201 gfx701" in report and "gfx8 (no ISA, so not built)" in report
+    assert "libtoy0-common gfx1201 gfx701" in report
     assert snapshot(packs) == before
 
 

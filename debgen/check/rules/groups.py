@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from debgen.check.rule import DESIGN, Hit, Hits, Severity, Skip, few, rule
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, rule
 from debgen.check.source import Source
 from debgen.check.split import GroupPackage
 from debgen.check.subject import Packages
@@ -76,14 +76,14 @@ def isa_in_two_groups(subject: Packages) -> Hits:
 
 @rule(
     "empty-group", "error", Source, DESIGN,
-    fix="Add an ISA of that group to the list, or remove the group package.",
+    fix="Add an ISA of that group to the list, or run `debgen generate`, which removes the stanza.",
 )  # fmt: skip
 def empty_group(source: Source) -> Hits:
-    """The ISA list has nothing for this group package. debgen leaves such a package out of the
-    build, so there it is info, and only if no distribution's list has an ISA for it."""
+    """The ISA list for this distribution has nothing for this group package, so it is not built.
+    The archive still counts its stanza as NEW, which blocks every source-only upload, and an
+    autopkgtest that depends on `@` cannot be installed."""
     for name, part in source.group_packages.items():
-        others = (word for other in source.all_lists for word in other.words)
-        targets = parse_targets((*source.words, *others))
-        if part.group and not any(t.processor in part.group.processors for t in targets):
-            severity: Severity = "info" if source.by_debgen else "error"
-            yield Hit(part.package.place(), f"debian/rules lists no ISA for {name}", severity)
+        processors = {target.processor for target in parse_targets(source.words)}
+        if part.group and processors.isdisjoint(part.group.processors):
+            message = f"the ISA list for {source.distribution} has nothing for {name}"
+            yield Hit(part.package.place(), message)

@@ -161,7 +161,7 @@ def replaces_missing(build: Build) -> Hits:
     """Packs and data files keep their paths when they move to a group package. Without Breaks and
     Replaces on the versions before the split, dpkg refuses to unpack the group package in an
     upgrade."""
-    for split in (split for split in build.splits if split.has_packs):
+    for split in (split for split in build.splits if split.has_packs and build.was_unsplit(split)):
         for package in (
             v.package for v in split.group_packages if any(m.pack for m in v.package.members)
         ):

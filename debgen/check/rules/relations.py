@@ -112,6 +112,8 @@ def conflicts_missing(subject: Packages) -> Hits:
         if split.lacks_common and not isinstance(subject, Source):
             yield split.skip
             continue
+        if not subject.was_unsplit(split):
+            continue
         bounds = dict(_bounds(split))
         if split.common not in bounds and not (
             group_packages and all(p in bounds for p in group_packages)
@@ -233,6 +235,13 @@ def metapackage_wrong(subject: Packages) -> Hits:
 def _odd_ones_out(split: SplitPackages, field: str) -> Iterator[Hit]:
     values = {}
     for package in split.packages:
+        # Where the source has no HIP, the add-on builds this one alone, and leaves it whole.
+        if (
+            field == "Architecture"
+            and "${debgen:Depends}" in package.get("Depends")
+            and package is split.meta
+        ):
+            continue
         if package is not split.common or package.get("Architecture") != "all":
             values[package] = " ".join(sorted(package.get(field).lower().split())) or "no"
     usual = Counter(values.values()).most_common(1)[0][0]

@@ -87,16 +87,21 @@ def _is_left_out(upload: Upload, name: str) -> bool:
 )  # fmt: skip
 def incomplete_upload(upload: Upload) -> Hits:
     """The upload lacks a package that its source builds on these architectures, that its Binary
-    field lists, or that its metapackage depends on. Or it is bound for NEW and lacks the source,
-    or (a warning) the `Architecture: all` packages; neither is held against an UNRELEASED build.
-    A group for which the build had no ISA is not missed."""
+    field lists, or that its metapackage depends on. Or it is bound for NEW and lacks the source, or
+    (a warning) the `Architecture: all` packages; neither is held against an UNRELEASED build. A
+    group that got no code must leave `groups` in `debian/debgen.yaml`."""
     changes, uploaded = upload.changes, upload.uploaded
     if not uploaded:
         return
     architectures = changes.stanza.get("Architecture").split()
     wanted = changes.stanza.get("Binary").split()
     for name, built_on in upload.buildable.items():
-        if _builds_on(architectures, built_on) and not _is_left_out(upload, name):
+        if not _builds_on(architectures, built_on):
+            continue
+        if _is_left_out(upload, name):
+            message = f"{name} got no code and was not built, so its stanza would stay NEW for ever"
+            yield Hit(changes.place("Binary"), message)
+        else:
             wanted.append(name)
     wanted += [
         relation.name

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from debgen.base import names
-from debgen.base.errors import UserError
 from debgen.formats.exclude import covers, excluded_paths
 from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus.archmap import Group
@@ -89,7 +88,8 @@ def read_build(description: str, excluded: Iterable[str]) -> RunningBuild:
     splits = {
         name: _split(packages[name], groups, packages)
         for name, groups in settings.splits.items()
-        if name in packages
+        # On an architecture without HIP there is no -common, and the package stays whole.
+        if name in packages and names.common(name) in packages
     }
     return RunningBuild(
         packages, splits, settings, facts["triplet"], facts["nostrip"], tuple(excluded)
@@ -99,13 +99,7 @@ def read_build(description: str, excluded: Iterable[str]) -> RunningBuild:
 def _split(
     library: BinaryPackage, groups: Iterable[Group], packages: Mapping[str, BinaryPackage]
 ) -> StagedSplit:
-    common = packages.get(names.common(library.name))
-    if common is None:
-        raise UserError(
-            f"{library.name} is split, but this build has no {names.common(library.name)}",
-            path="debian/control",
-            remedy="run debgen generate",
-        )
+    common = packages[names.common(library.name)]
     present = {}
     for group in groups:
         if package := packages.get(names.group_package(library.name, group.name)):

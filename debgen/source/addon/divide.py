@@ -1,7 +1,7 @@
 """dh_debgen_installdeb: divide each split package, now that debhelper has finished with it."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from debgen.base import deb822, names, relations, textfile
@@ -36,8 +36,11 @@ def run(build: RunningBuild) -> Iterator[str]:
     for name, allocation in allocations.items():
         split = build.splits[name]
         dependencies = _split_dependencies(build, split.library)
-        substvars.write_for_split(split, allocation, build.settings.archmap, dependencies)
-        _replace_earlier_debug_packages(split)
+        substvars.write_for_split(split, allocation, build.settings, dependencies)
+        _replace_earlier_debug_packages(split, build.settings.earlier)
+    for name in build.settings.splits.keys() - build.splits.keys():
+        if name in build.packages and build.packages[name].selected:
+            substvars.write_for_whole(build.packages[name])
 
 
 def _divide_package(build: RunningBuild, split: StagedSplit) -> SplitResult:
@@ -72,13 +75,15 @@ def _move_debug_symbols(library: BinaryPackage, common: BinaryPackage) -> None:
         note.unlink(missing_ok=True)
 
 
-def _replace_earlier_debug_packages(split: StagedSplit) -> None:
+def _replace_earlier_debug_packages(split: StagedSplit, earlier: Collection[str]) -> None:
     """Debug files move between packages as their code does, and keep their paths."""
     name, separator = _MIGRATION
     for package in (split.common, *split.all_groups):
         if package.debug_root.is_dir():
-            earlier = relations.names(substvars.read(package)[substvars.REPLACES])
-            holders = map(names.dbgsym, (split.library.name, *earlier))
+            replaced = relations.names(substvars.read(package)[substvars.REPLACES])
+            holders = [
+                names.dbgsym(one) for one in (split.library.name, *replaced) if one in earlier
+            ]
             clauses = ", ".join(f"{holder} (<< {substvars.VERSION})" for holder in holders)
             _add_to_note(package.debug_root.with_name(name), clauses, separator)
 

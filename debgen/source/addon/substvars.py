@@ -1,14 +1,14 @@
 """Fill in what debian/control leaves open: ${debgen:Depends} and its like."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from debgen.base import names, relations, textfile
-from debgen.gpus.archmap import ArchMap
 from debgen.packs import relations as packs_relations
 from debgen.packs.allocation import Allocation
 from debgen.packs.relations import Dependencies, Relations
 from debgen.source.addon.build import BinaryPackage, StagedSplit
+from debgen.source.build_settings import BuildSettings
 
 ARCHITECTURE = "debgen:GPU-Architecture"
 REPLACES = "debgen:Replaces"
@@ -33,16 +33,24 @@ def update(package: BinaryPackage, values: Mapping[str, str]) -> None:
     package.substvars.write_text("".join(f"{line}\n" for line in lines))
 
 
+def write_for_whole(library: BinaryPackage) -> None:
+    """For a package that is split only on other architectures."""
+    description = "On this architecture, it has no code for AMD GPUs."
+    update(library, {**_variables(Relations(), ()), "debgen:Description": description})
+
+
 def write_for_split(
-    split: StagedSplit, allocation: Allocation, archmap: ArchMap, dependencies: Dependencies
+    split: StagedSplit, allocation: Allocation, settings: BuildSettings, dependencies: Dependencies
 ) -> None:
-    name = split.library.name
+    name, archmap, earlier = split.library.name, settings.archmap, settings.earlier
     _hand_over(split)
     meta = packs_relations.metapackage(name, allocation, VERSION, dependencies)
     description = _text(packs_relations.metapackage_description(name, allocation))
-    update(split.library, {**_variables(meta), SHLIBS: "", "debgen:Description": description})
+    update(
+        split.library, {**_variables(meta, earlier), SHLIBS: "", "debgen:Description": description}
+    )
     common = packs_relations.common(name, allocation, archmap, VERSION, dependencies)
-    update(split.common, _variables(common))
+    update(split.common, _variables(common, earlier))
 
     built = {names.group_package(name, group.name): group for group in allocation.groups}
     for package in split.all_groups:
@@ -52,7 +60,7 @@ def write_for_split(
         else:
             # It will be left out, but must pass dpkg-gencontrol first.
             own, gpus = Relations(), "None."
-        update(package, {**_variables(own), "debgen:GPUs": _text(gpus)})
+        update(package, {**_variables(own, earlier), "debgen:GPUs": _text(gpus)})
 
 
 def _hand_over(split: StagedSplit) -> None:
@@ -77,11 +85,12 @@ def _hand_over(split: StagedSplit) -> None:
         update(package, values)
 
 
-def _variables(found: Relations) -> dict[str, str]:
+def _variables(found: Relations, earlier: Collection[str]) -> dict[str, str]:
+    replaces = [clause for clause in found.replaces if relations.names(clause)[0] in earlier]
     return {
         "debgen:Depends": ", ".join(found.depends),
         "debgen:Provides": ", ".join(found.provides),
-        REPLACES: ", ".join(found.replaces),
+        REPLACES: ", ".join(replaces),
         ARCHITECTURE: found.architecture,
     }
 
