@@ -3,7 +3,7 @@ VENV = .venv
 BIN = $(VENV)/bin
 PYTEST = tools/as-root $(BIN)/python -m pytest
 
-.PHONY: demo quick test chroots bytecode lint real-builds real-stack test-long fuzz bench examples system clean
+.PHONY: demo quick test chroots bytecode lint real-builds real-stack test-long fuzz bench generated system clean
 
 demo:
 	@tools/install-system-packages demo || true
@@ -53,8 +53,10 @@ fuzz: system $(VENV)/dev
 bench: system $(VENV)/dev
 	tools/as-root $(BIN)/python -m benchmarks $(AREAS)
 
-examples: $(VENV)/dev
+generated: $(VENV)/dev
 	for example in debian-examples/*/; do $(BIN)/debgen generate $$example || exit; done
+	$(BIN)/python -m tools.schemas
+	$(BIN)/python -m debgen.check.manual >docs/tags.md
 
 system:
 	@tools/install-system-packages test
