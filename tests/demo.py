@@ -11,11 +11,12 @@ from pathlib import Path
 from tests.addon import support
 from tests.addon.example import unsplit_source
 from tests.pretend_gpu import PretendGpus
+from tests.setup.auto import auto_deb
 from tests.support import toy
 from tests.support.cli import ROOT, debgen
+from tests.support.sysfs import write_sysfs
 
 GPUS = {"Radeon RX 6800 XT": "gfx1030", "Radeon RX 7900 XT": "gfx1100"}
-PACKAGES = "libhipdemo0-gfx10 libhipdemo0-gfx11"
 
 # One process that calls the library on each GPU in turn.
 PROGRAM = """
@@ -57,10 +58,28 @@ def build(machine, tree):
         print(f"  {deb.name:42} {isas}".rstrip())
 
 
-def install_and_dispatch(machine):
+def install_by_hardware(machine):
+    (first, first_isa), (second, second_isa) = GPUS.items()
+    shutil.copy(auto_deb(), machine.shared)
     support.offer(machine)
-    log = machine.run(f"apt-get install -y {PACKAGES}").stdout
-    show_lines(f"apt install {PACKAGES}", log, "^Setting up .*")
+    # Only the local packages are to be upgraded.
+    machine.run("rm /etc/apt/sources.list")
+
+    print(f"\nThis machine has a {first}, so the metapackage brings only its group.")
+    write_sysfs(machine.sysfs, first_isa)
+    for package in "amdgpu-auto", "libhipdemo0":
+        log = machine.run(f"apt -y install {package}").stdout
+        show_lines(f"apt install {package}", log, "^Setting up .*")
+    assert "libhipdemo0-gfx10" in log and "libhipdemo0-gfx11" not in log, log
+
+    print(f"\nNow a {second} is added.")
+    write_sysfs(machine.sysfs, first_isa, second_isa)
+    log = machine.run("apt update && apt -y upgrade").stdout
+    show_lines("apt update && apt upgrade", log, "^Setting up .*")
+
+
+def install_and_dispatch(machine):
+    install_by_hardware(machine)
     command = "ls /usr/lib/*/amdgpu-packs/libhipdemo.so.0.1"
     show(command, machine.run(command))
 

@@ -23,6 +23,7 @@ DBGSYM_SUFFIX = "-dbgsym"
 CODE_PREFIX = "amdgpu-code-"
 WITHOUT_PREFIX = "amdgpu-without-"
 MARKER_PACKAGE = "amdgpu-local"
+AUTO_PACKAGE = "amdgpu-auto"  # it offers apt a marker for the GPUs that are present
 
 # The field of a binary package that lists its ISAs. debian/control writes XB- before it.
 GPU_FIELD = "X-ROCm-GPU-Architecture"

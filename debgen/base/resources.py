@@ -12,3 +12,4 @@ TEMPLATES = os.path.join(_ROOT, "templates")
 LOADER = os.path.join(_ROOT, "loader")  # its sources, for debgen convert to compile
 PORTABLE_LOADER = os.path.join(_INSTALLED, "portable")
 LICENSE = os.path.join(_ROOT, "LICENSE")
+MARKER = os.path.join(_ROOT, "auto", "marker")  # the script that amdgpu-auto has too

@@ -151,6 +151,11 @@ class Apt:
             removals=re.findall(r"^(?:Remv|Purg) (\S+)", output, re.MULTILINE),
         )
 
+    def download_size(self, arguments: Sequence[str]) -> int:
+        """How many bytes change() would fetch."""
+        uris = self._ask("apt-get", "--print-uris", "--yes", *arguments)
+        return sum(map(int, re.findall(r"^'\S+' \S+ (\d+)", uris, re.MULTILINE)))
+
     def marks(self, packages: Iterable[str]) -> Marks:
         """Those of these packages that are installed automatically, and those that are held."""
         among = {name.partition(":")[0] for name in packages}

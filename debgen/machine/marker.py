@@ -6,7 +6,7 @@ import shlex
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
-from debgen.base import deb822, names
+from debgen.base import names, programs, resources
 from debgen.base.errors import UserError, suggest
 from debgen.base.textfile import read_or_empty
 from debgen.formats import debwriter
@@ -20,14 +20,14 @@ GROUP_VARIABLE = "AMDGPU_GROUP"
 
 def fixed_group(archmap: ArchMap, root: str) -> str | None:
     """The group that /etc/amdgpu-group sets in place of the GPU's, if it names one."""
-    return _group_named(archmap, _setting(_file_text(root)))
+    return group_named(archmap, _setting(_file_text(root)))
 
 
 def required_group(archmap: ArchMap, root: str, environment: Mapping[str, str]) -> str | None:
-    """As fixed_group(), but as the selector reads it for a marker: a mistake is an error."""
+    """As fixed_group(), but the environment comes first, and a mistake is an error."""
     variable = environment.get(GROUP_VARIABLE)
     setting = _setting(variable or _file_text(root))
-    group = _group_named(archmap, setting)
+    group = group_named(archmap, setting)
     if setting and group is None:
         source = GROUP_VARIABLE if variable else os.path.join(root, names.FIXED_GROUP_FILE)
         raise UserError(
@@ -46,7 +46,7 @@ def _setting(text: str) -> str:
     return "" if word == "auto" else word
 
 
-def _group_named(archmap: ArchMap, word: str) -> str | None:
+def group_named(archmap: ArchMap, word: str) -> str | None:
     """By its own name or an ISA's."""
     group = archmap.groups.get(word) or archmap.group_of(word)
     return group.name if group else None
@@ -59,31 +59,21 @@ def ruled_out_groups(root: str) -> list[str]:
     return [name.removeprefix(names.CODE_PREFIX) for name in conflicts]
 
 
+def groups_for(archmap: ArchMap, isas: Iterable[str | None], fixed: str | None = None) -> list[str]:
+    """Every group, joined ones too, that one of the ISAs or the administrator's setting needs."""
+    wanted = {*isas, *(archmap.groups[fixed].isas if fixed else ())}
+    return [name for name, group in archmap.groups.items() if wanted & set(group.isas)]
+
+
 def kept_groups(archmap: ArchMap, gpus: Iterable[Gpu], fixed: str | None = None) -> list[str]:
-    """Every group, joined ones too, that one of the GPUs or the administrator's setting needs."""
-    isas = {gpu.isa for gpu in gpus}
-    if fixed:
-        isas.update(archmap.groups[fixed].isas)
-    return [name for name, group in archmap.groups.items() if isas & set(group.isas)]
+    return groups_for(archmap, (gpu.isa for gpu in gpus), fixed)
 
 
-def control(archmap: ArchMap, kept: Sequence[str]) -> str:
-    dropped = [name for name in archmap.groups if name not in kept]
-    fields = {
-        "Package": names.MARKER_PACKAGE,
-        "Version": "1",
-        "Architecture": "all",
-        "Multi-Arch": "foreign",
-        "Maintainer": "root <root@localhost>",
-        "Section": "misc",
-        "Priority": "optional",
-        "Provides": ", ".join(map(names.without, dropped)),
-        "Conflicts": ", ".join(map(names.code, dropped)),
-        "Description": f"limit AMD GPU code to {' '.join(kept)}\n"
-        " While this empty package is installed, apt fetches only the variants of split\n"
-        " libraries that this machine's GPUs need.",
-    }
-    return deb822.dump({name: value for name, value in fields.items() if value})
+def control(archmap: ArchMap, kept: Sequence[str], declined: Sequence[str] = ()) -> str:
+    """`declined` are groups of this machine's GPUs that amdgpu-auto must not add back."""
+    lists = [" ".join(groups) for groups in (archmap.groups, kept, declined)]
+    command = ["/bin/sh", resources.MARKER, "1", *lists]
+    return programs.output(command, "cannot describe the marker", "reinstall debgen")
 
 
 def install_command(
@@ -103,20 +93,11 @@ def install_arguments(
     libraries: Sequence[installed.SplitLibrary],
     root: str,
 ) -> list[str]:
-    """The command that installs the marker and can remove nothing but unwanted variants.
+    """The command that installs the marker and can remove nothing but unwanted groups.
 
     apt does not remove a package that is named on its command line. So it names the metapackages,
-    and whatever else asks for an unwanted variant by name.
+    and whatever else asks for an unwanted group package by name.
     """
-    for library in libraries:
-        in_common = (archmap.group_of(target.processor) for target in library.common_targets)
-        groups = {*library.built, *(group.name for group in in_common if group)}
-        if groups.isdisjoint(kept):
-            raise UserError(
-                f"{library.package} has no variant among {', '.join(kept)}, so the marker would "
-                "remove it and all that uses it",
-                remedy="remove it yourself first, or do without the marker",
-            )
     splits = unique(library.package for library in libraries)
     unwanted_groups = [group for group in archmap.groups if group not in kept]
     unwanted = {names.group_package(name, group) for name in splits for group in unwanted_groups}
@@ -125,12 +106,26 @@ def install_arguments(
         needs = package.fields.related_names("Pre-Depends", "Depends")
         is_of_a_split = any(map(names.is_virtual, needs + package.fields.related_names("Provides")))
         library_name = package.name.removesuffix(names.COMMON_SUFFIX)
+        architecture = package.qualified_name.removeprefix(package.name)
         if library_name != package.name and library_name in splits:
-            architecture = package.qualified_name.removeprefix(package.name)
             protected.append(library_name + architecture)
+        elif _converted_metapackage(package.name) in needs:
+            protected.append(_converted_metapackage(package.name) + architecture)
         elif unwanted.intersection(needs) and not is_of_a_split:
             protected.append(package.qualified_name)
     return ["apt", "install", "--reinstall", os.path.abspath(path), *unique(protected)]
+
+
+def metapackages(libraries: Sequence[installed.SplitLibrary], root: str) -> list[str]:
+    """The installed packages that bring each group of these libraries unless it is ruled out."""
+    splits = {library.package for library in libraries}
+    known = splits | set(map(_converted_metapackage, splits))
+    packages = dpkg.packages(root, names.WITHOUT_PREFIX)
+    return [package.qualified_name for package in packages if package.name in known]
+
+
+def _converted_metapackage(library: str) -> str:
+    return f"{library}-gfx"
 
 
 def write(path: str, control_text: str) -> None:

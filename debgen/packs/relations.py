@@ -31,16 +31,12 @@ def metapackage(
     """It brings every group that the marker has not ruled out."""
     # With the other libraries' metapackages, all have the same groups to choose from.
     depends = [names.meta(library) for library in sorted(dependencies)]
-    group_packages = []
     for built in allocation.groups:
         exact = f"{names.group_package(package, built.name)} (= {version})"
-        group_packages.append(exact)
         depends.append(f"{exact} | {names.without(built.name)}")
-    if allocation.home or not group_packages:
-        # A machine whose code is in -common may have ruled out every group.
-        depends.append(f"{names.common(package)} (= {version})")
-    else:
-        depends.append(" | ".join(group_packages))
+    # Not "any one group": for a library that lacks the machine's group, apt would remove the
+    # marker, and then fetch every group of every library.
+    depends.append(f"{names.common(package)} (= {version})")
     return Relations(tuple(depends), (names.meta(package),), (), _words(allocation.targets))
 
 

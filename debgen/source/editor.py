@@ -13,6 +13,7 @@ from debgen.source.stanzas import (
     GPU_FIELD,
     GPU_SUBSTVAR,
     PROVIDES_SUBSTVAR,
+    SUGGESTS_SUBSTVAR,
     is_gpu_field,
 )
 from debgen.source.state import Edit
@@ -94,6 +95,7 @@ class Editor:
     def make_metapackage(self) -> None:
         self.add_relation("Depends", DEPENDS_SUBSTVAR)
         self.add_relation("Provides", PROVIDES_SUBSTVAR)
+        self.add_relation("Suggests", SUGGESTS_SUBSTVAR)
         field = next((f for f in self.stanza.fields if is_gpu_field(f.name)), None)
         if field is None:
             self.add_field(GPU_FIELD, GPU_SUBSTVAR)

@@ -14,6 +14,7 @@ GPU_FIELD = f"XB-{names.GPU_FIELD}"
 GPU_SUBSTVAR = "${debgen:GPU-Architecture}"
 DEPENDS_SUBSTVAR = "${debgen:Depends}"
 PROVIDES_SUBSTVAR = "${debgen:Provides}"
+SUGGESTS_SUBSTVAR = "${debgen:Suggests}"
 DESCRIPTION_PARAGRAPH = re.compile(r"(?:\n[ \t]\.[ \t]*)?\n[ \t]\$\{debgen:Description\}[ \t]*")
 # A pack has one path, whichever package holds it. The build knows where each may have been before.
 _REPLACES_SUBSTVAR = "${debgen:Replaces}"

@@ -62,6 +62,7 @@ def builder(suite="trixie", shared=None, packages=()):
 def _copy_debgen(root):
     shutil.copytree(ROOT / "debgen", root / _SITE, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / "templates", root / _SITE / "data/templates")
+    shutil.copytree(ROOT / "auto", root / _SITE / "data/auto")
     shutil.copy(ROOT / "archmap.yaml", root / _SITE / "data")
     for source, directory in _lines_about_the_add_on("debgen.install"):
         (root / directory).mkdir(parents=True, exist_ok=True)

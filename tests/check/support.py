@@ -124,7 +124,7 @@ def write_hand_split(tree):
          libfoo1-gfx10 (= ${binary:Version}) | amdgpu-without-gfx10,
         # A comment between two clauses.
          libfoo1-gfx11 (= ${binary:Version}) | amdgpu-without-gfx11,
-         libfoo1-gfx10 (= ${binary:Version}) | libfoo1-gfx11 (= ${binary:Version}),
+         libfoo1-common (= ${binary:Version}),
         Provides: libfoo1-meta
         Description: solver
 

@@ -173,7 +173,7 @@ def unversioned(tree):
 
 @handmade("variant-lacks-common", "libfoo1-common", CONTROL, "Depends")
 def any_version(tree):
-    substitute(tree / CONTROL, r"libfoo1-common \(.*?\)", "libfoo1-common")
+    substitute(tree / CONTROL, r"(^Depends: .*libfoo1-common) \(.*?\)", r"\1")
 
 
 @handmade("conflicts-missing", "Conflicts: libfoo1 (<<", CONTROL, "libfoo1-common")
@@ -196,9 +196,9 @@ def or_dependency_only(tree):
     substitute(tree / CONTROL, r"^ .*amdgpu-without-gfx11,\n", "")
 
 
-@handmade("metapackage-wrong", "| libfoo1-gfx11", CONTROL, "Depends")
-def may_install_none(tree):
-    substitute(tree / CONTROL, r"^ .*\| libfoo1-gfx11.*\n", "")
+@handmade("metapackage-wrong", "the marker cannot satisfy", CONTROL, "Depends")
+def insists_on_a_group(tree):
+    substitute(tree / CONTROL, r"^# A comment between.*", " libfoo1-gfx10 | libfoo1-gfx11,")
 
 
 @handmade("metapackage-wrong", "libfoo1-meta", CONTROL, "Package: libfoo1")

@@ -62,12 +62,11 @@ def test_none_is_built_on_doubt(tmp_path, cards, status):
     assert not deb.exists()
 
 
-def test_none_is_built_that_would_remove_a_library(tmp_path):
+def test_a_library_that_lacks_the_group_keeps_its_metapackage(tmp_path):
     system = System(tmp_path, "gfx1030")
     system.install("libfoo0", ["gfx11"], built={"gfx11": "gfx1100"})
-    with pytest.raises(UserError, match="would remove it"):
-        system.detect("libbar0", "--marker", tmp_path / "marker.deb")
-    assert not (tmp_path / "marker.deb").exists()
+    answer = system.detect("libbar0", "--marker", tmp_path / "marker.deb")
+    assert answer["marker"].endswith("marker.deb libfoo0")
 
 
 def test_the_output(tmp_path):

@@ -19,6 +19,7 @@ class Machine(Chroot):
         shutil.copytree(
             ROOT / "debgen", home / "debgen", ignore=shutil.ignore_patterns("__pycache__")
         )
+        shutil.copytree(ROOT / "auto", home / "auto")
         shutil.copy(ROOT / "archmap.yaml", home)
         self.run(f"""
             printf '#!/bin/sh\\nPYTHONPATH={HOME} exec python3 -m debgen "$@"\\n' >/usr/bin/debgen
@@ -40,6 +41,15 @@ class Machine(Chroot):
     def installed(self):
         lines = self.output("dpkg-query -Wf '${db:Status-Status} ${Package}\\n'").splitlines()
         return {line.split()[1] for line in lines if line.startswith("installed ")}
+
+    def groups(self, library):
+        """Those whose package is installed."""
+        prefix = f"{library}-"
+        return {n.removeprefix(prefix) for n in self.installed() if n.startswith(f"{prefix}gfx")}
+
+    def forget_the_archive(self):
+        """apt is much quicker without Debian's lists."""
+        self.run("rm -rf /etc/apt/sources.list /var/lib/apt/lists/*_* /var/cache/apt/*.bin")
 
     def record(self):
         return json.loads(self.host_path("/var/lib/debgen/setup.json").read_text())

@@ -43,7 +43,7 @@ def libfoo(directory, library, version="1", name="libfoo0"):
 def libbar(directory):
     """The relations of a split."""
     clauses = [f"libbar0-{group} (= 1) | amdgpu-without-{group}" for group in GROUPS]
-    clauses.append(" | ".join(f"libbar0-{group} (= 1)" for group in GROUPS))
+    clauses.append("libbar0-common (= 1)")
     package(directory, "libbar0", fields=f"Depends: {', '.join(clauses)}\n")
     built = {group: [Target(isa)] for group, isa in GROUPS.items()}
     facts = manifest.packs_files("libbar0", "x86_64-linux-gnu", built, [])

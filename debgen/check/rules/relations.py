@@ -184,32 +184,25 @@ def version_below_split(subject: Packages) -> Hits:
 
 
 def _lacking_clauses(split: SplitPackages, meta: Package) -> list[str]:
-    depends, group_packages, lacking = meta.clauses("Depends"), [], []
+    wanted = []
     for suffix in (*(part.suffix for part in split.group_packages), *split.absent):
-        group_packages.append(
-            Relation(names.group_package(split.base, suffix), "=", meta.same_version)
-        )
-        unless_ruled_out = Clause.of(group_packages[-1], Relation(names.without(suffix)))
-        if unless_ruled_out not in depends:
-            lacking.append(str(unless_ruled_out))
-    # Where -common holds the packs of some ISAs, a machine may need no group package at all.
-    common = Clause.of(Relation(names.common(split.base), "=", meta.same_version))
-    if split.common_targets or not group_packages or (split.lacks_common and common in depends):
-        lacking += [] if common in depends else [str(common)]
-    elif not any(set(clause.alternatives) == set(group_packages) for clause in depends):
-        lacking.append(str(Clause.of(*group_packages)))
-    return lacking
+        exact = Relation(names.group_package(split.base, suffix), "=", meta.same_version)
+        wanted.append(Clause.of(exact, Relation(names.without(suffix))))
+    # A machine may have ruled out every group that the library has.
+    wanted.append(Clause.of(Relation(names.common(split.base), "=", meta.same_version)))
+    return [str(clause) for clause in wanted if clause not in meta.clauses("Depends")]
 
 
 @rule(
     "metapackage-wrong", "error", Packages, DESIGN,
     fix="For each group, depend on `libfoo0-GROUP (= ${binary:Version}) | amdgpu-without-GROUP`; "
-    f"add one clause that names every group package; provide `libfoo0-meta`. {_REGENERATE}",
+    "depend on `libfoo0-common (= ${binary:Version})`; provide `libfoo0-meta`. " + _REGENERATE,
 )  # fmt: skip
 def metapackage_wrong(subject: Packages) -> Hits:
     """The library's own name must stay a real package that brings every group package, except those
-    that the machine's marker rules out, and always at least one. With anything less, an install or
-    an upgrade leaves some GPUs without code. It holds no binaries, since one group package may be
+    that the machine's marker rules out. With anything less, an install or an upgrade leaves some
+    GPUs without code. It must not insist on any one group: where the library lacks a machine's
+    group, apt would remove the marker. It holds no binaries, since one group package may be
     installed in its place."""
     for split in subject.splits:
         meta = split.meta
@@ -220,6 +213,10 @@ def metapackage_wrong(subject: Packages) -> Hits:
                 yield split.skip
             continue
         yield from _missing(subject, meta, "Depends", _lacking_clauses(split, meta))
+        parts = {part.package.name for part in split.group_packages}
+        for clause in meta.clauses("Depends"):
+            if parts.issuperset(clause.names):
+                yield Hit(meta.place("Depends"), f'the marker cannot satisfy "{clause}"')
         if names.meta(meta.name) not in meta.related_names("Provides"):
             yield from _missing(subject, meta, "Provides", [f"Provides: {names.meta(meta.name)}"])
         if split.absent and isinstance(subject, Source):

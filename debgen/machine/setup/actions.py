@@ -30,9 +30,8 @@ Say = Callable[[str], None]
 def set_up(archmap: ArchMap, settings: SetupSettings, say: Say, display: ProgressDisplay) -> bool:
     """False if some package could not be written."""
     with _only_setup():
-        record = setuprecord.read() or SetupRecord(
-            settings, earlier_marker=split.allowed_now(archmap)
-        )
+        now = split.installed_marker(archmap)
+        record = setuprecord.read() or SetupRecord(settings, {}, now.kept if now else None)
         record = replace(record, settings=settings)
         setuprecord.write(record)
         hook.install()
@@ -53,7 +52,7 @@ def undo(archmap: ArchMap) -> None:
         if record := setuprecord.read():
             for entry in record.packages.values():
                 unsplit.remove_leftovers(entry)
-            if change := split.plan_change(archmap, record.earlier_marker):
+            if change := split.plan_change(archmap, plan.earlier_marker(record)):
                 split.carry_out(archmap, change)
             _restore([package for package, _ in plan.cut_packages(record).values()], record)
             os.unlink(os.path.join(unsplit.ROOT, setuprecord.PATH))

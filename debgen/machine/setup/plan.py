@@ -140,10 +140,14 @@ def _gpus_without_code(
     return [name for name, request in requests.items() if not Chooser(archmap, request).keep(kept)]
 
 
+def earlier_marker(record: SetupRecord) -> split.Marker | None:
+    return None if record.earlier_marker is None else split.Marker(record.earlier_marker)
+
+
 def for_undo(archmap: ArchMap, record: SetupRecord) -> SetupPlan:
     packages = [package for package, _ in cut_packages(record).values()]
     return SetupPlan(
-        split.plan_change(archmap, record.earlier_marker), reinstall_arguments(packages)
+        split.plan_change(archmap, earlier_marker(record)), reinstall_arguments(packages)
     )
 
 
@@ -168,10 +172,10 @@ def lines(plan: SetupPlan) -> Iterator[str]:
 
 
 def _marker_lines(change: MarkerChange) -> Iterator[str]:
-    if change.groups is None:
+    if change.marker is None:
         yield f"Remove {names.MARKER_PACKAGE}, so that split packages bring every group."
     else:
-        groups = ", ".join(change.groups)
+        groups = ", ".join(change.marker.kept)
         yield f"Install {names.MARKER_PACKAGE}, so that split packages bring only {groups}."
     if change.added:
         yield f"Install {', '.join(change.added)}."

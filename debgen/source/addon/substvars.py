@@ -49,6 +49,7 @@ def write_for_split(
     update(
         split.library, {**_variables(meta, earlier), SHLIBS: "", "debgen:Description": description}
     )
+    update(split.library, {"debgen:Suggests": names.AUTO_PACKAGE})
     common = packs_relations.common(name, allocation, archmap, VERSION, dependencies)
     update(split.common, _variables(common, earlier))
 
