@@ -29,7 +29,7 @@ lint: system $(VENV)/dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/mypy
-	shellcheck .ci/run $$(grep -rlE '^#!/bin/(ba)?sh' auto tools debian debian-examples) debgen/repository/debgen-converted
+	shellcheck .ci/run $$(grep -rlE '^#!/bin/(ba)?sh' auto tools debian debian-examples)
 	tools/lint-c
 	tools/lint-perl
 

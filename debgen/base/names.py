@@ -30,7 +30,6 @@ GPU_FIELD = "X-ROCm-GPU-Architecture"
 
 LOADER_PACKAGE = "libamdgpu-packs1"
 ADDON_PACKAGE = "dh-sequence-debgen"
-WATCHER_PACKAGE = "debgen-converted"  # every converted package depends on it
 CONVERTED_MARK = "a~packs"  # in the version of a converted package
 
 # Places on an installed machine, from its root.
@@ -50,6 +49,11 @@ def common(package: str) -> str:
 
 def group_package(package: str, group: str) -> str:
     return f"{package}-{group}"
+
+
+def all_groups(package: str) -> str:
+    """In a converted repository, the empty package that brings every group."""
+    return f"{package}-gfx"
 
 
 def meta(package: str) -> str:

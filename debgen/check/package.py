@@ -84,7 +84,7 @@ class Package:
     @property
     def is_converted(self) -> bool:
         """Whether `debgen convert` made it from another .deb, or built it to go with those."""
-        is_ours = self.name in (names.LOADER_PACKAGE, names.WATCHER_PACKAGE)
+        is_ours = self.name == names.LOADER_PACKAGE
         return names.is_converted(self.version) or (is_ours and "~local" in self.version)
 
     @property

@@ -51,7 +51,8 @@ class SplitPackages:
 
     @property
     def packages(self) -> list[Package]:
-        return [p for p in (self.meta, self.common, *(v.package for v in self.group_packages)) if p]
+        parts = (self.meta, self.common, *(v.package for v in self.group_packages))
+        return list(dict.fromkeys(part for part in parts if part))
 
     @property
     def first(self) -> Package:
@@ -145,6 +146,8 @@ def find_splits(packages: Iterable[Package], archmap: ArchMap) -> list[SplitPack
         suffixes = dict.fromkeys(depended_on.get(base, ()))
         absent = tuple(s for s in suffixes if names.group_package(base, s) not in by_name)
         meta, common = by_name.get(base), by_name.get(names.common(base))
+        if meta and meta.is_converted and not common:
+            common = meta  # In convert's layout, the library keeps its files.
         splits.append(
             SplitPackages(base, meta, common, tuple(group_packages.get(base, ())), absent)
         )

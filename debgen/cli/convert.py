@@ -6,16 +6,18 @@ from pathlib import Path
 
 import click
 
-from debgen.base import names
+from debgen.base.errors import UserError
 from debgen.base.wording import printable
+from debgen.cli import gpus as gpu_options
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
+from debgen.gpus.archmap import ArchMap
 from debgen.repository import job, summary
-from debgen.repository.splitting import ConvertOptions
+from debgen.repository.plan import ConvertRequest
 
 
 @click.command("convert")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path())
+@click.argument("inputs", metavar="[INPUT]...", nargs=-1, type=click.Path())
 @click.option(
     "-o",
     "--output",
@@ -26,49 +28,73 @@ from debgen.repository.splitting import ConvertOptions
 )
 @click.option("--suite", metavar="SUITE", help="Fetch from this suite, not this machine's sources.")
 @click.option(
+    "--gpu",
+    "gpus",
+    metavar="NAME",
+    multiple=True,
+    help="Make only the packages that this GPU needs. May be repeated.",
+)
+@click.option(
     "--group",
     "groups",
     metavar="GROUP",
     multiple=True,
-    help="Make the packages of this group only. May be repeated.",
+    help='Make only the packages of this group. May be repeated; "all" lifts the limit.',
 )
-@click.option("--no-split", is_flag=True, help="Keep the packs of all GPUs in the one package.")
-@click.option("--keep-debug", is_flag=True, help="Leave the GPU debug information in the packs.")
-@click.option("--no-dbgsym", is_flag=True, help="Discard the GPU debug information.")
-@click.option("--no-compress", is_flag=True, help="Write plain packs, which processes can share.")
+@click.option(
+    "--split/--no-split", default=None, help="Make a package for each group, or one for all GPUs."
+)
+@click.option(
+    "--keep-debug/--no-keep-debug", default=None, help="Leave GPU debug information in the packs."
+)
+@click.option(
+    "--dbgsym/--no-dbgsym", default=None, help="Put it in -dbgsym packages, or discard it."
+)
+@click.option(
+    "--compress/--no-compress", default=None, help="Plain packs can be shared by processes."
+)
 @click.option("--sign", metavar="KEY", help="Sign the repository with this key of gpg's.")
+@click.option(
+    "--forget",
+    metavar="PACKAGE",
+    multiple=True,
+    help="Take an earlier input out of the repository.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done; fetch only apt's lists.")
 @remember_archmap
 def command(
-    inputs: tuple[str, ...], output: Path, suite: str | None, groups: tuple[str, ...],
-    no_split: bool, keep_debug: bool, no_dbgsym: bool, no_compress: bool, sign: str | None,
-    as_json: bool, dry_run: bool,
+    inputs: tuple[str, ...], output: Path, suite: str | None, gpus: tuple[str, ...],
+    groups: tuple[str, ...], sign: str | None, forget: tuple[str, ...], as_json: bool,
+    dry_run: bool, **switches: bool | None,
 ) -> None:  # fmt: skip
     """Turn finished packages into an apt repository of split ones.
 
-    An INPUT is a .deb, a .changes file, or the name of a package, which apt fetches together with
-    the dependencies that hold GPU code. Nothing is rebuilt, nothing in an input is run, and root
-    is not needed. Run it again to take in new versions: it does only what has changed.
+    An INPUT is a .deb, a .changes file, or the name of a library or an application, which apt
+    fetches together with the dependencies that hold GPU code. Nothing is rebuilt, nothing in an
+    input is run, and root is not needed.
+
+    The repository remembers its inputs and options. With no INPUT, convert takes in the new
+    versions. The defaults are --split, --no-keep-debug, --dbgsym and --compress.
 
     Exit status: 1 if there is no GPU code to convert.
 
     \b
     Examples:
       debgen convert librocsolver0 -o /srv/rocm
-      debgen convert --suite sid --group gfx11 libggml0-backend-hip -o repo
+      debgen convert --suite sid --gpu "RX 7900 XT" llama.cpp -o repo
       debgen convert ../rocrand_*.changes -o preview
+      debgen convert -o /srv/rocm
     """
-    if groups and no_split:
-        raise click.UsageError("--group and --no-split exclude each other")
     archmap = load_archmap()
-    words = [word for group in groups for word in group.replace(",", " ").split()]
-    only_groups = tuple(sorted({archmap.group(word).name for word in words}))
-    options = ConvertOptions(
-        split=not no_split, only_groups=only_groups, keep_debug=keep_debug,
-        dbgsym=not (no_dbgsym or keep_debug), compress=not no_compress,
-    )  # fmt: skip
-    request = job.ConvertRequest(inputs, output, options, suite and suite.lower(), sign, dry_run)
+    options: dict[str, object] = {name: on for name, on in switches.items() if on is not None}
+    if groups or gpus:
+        if switches["split"] is False:
+            raise click.UsageError("--no-split and a choice of GPUs exclude each other")
+        options |= {"split": True, "only_groups": _only_groups(archmap, groups, gpus)}
+    request = ConvertRequest(
+        inputs, output, options, forget, suite and suite.lower(), sign, dry_run
+    )
     terminal = job.Terminal(lambda line: say(printable(line)), progress)
     result = job.convert(request, archmap, terminal)
     if as_json:
@@ -76,12 +102,22 @@ def command(
     else:
         for line in summary.lines(result, output, dry_run):
             click.echo(line)
-    if not result.is_usable:
+    if not result.is_usable and not forget:
         say("Nothing was converted.")
         sys.exit(1)
-    if only_groups and not dry_run:
-        say(
-            "So that no other GPU loses its code, apt upgrade moves over only a machine that has"
-            f" {names.MARKER_PACKAGE} for these groups."
-            f" Elsewhere, install LIBRARY-{only_groups[0]}."
-        )
+
+
+def _only_groups(
+    archmap: ArchMap, groups: tuple[str, ...], gpus: tuple[str, ...]
+) -> tuple[str, ...]:
+    """None, if all are wanted."""
+    words = [word for group in groups for word in group.replace(",", " ").split()]
+    if "all" in words:
+        return ()
+    chosen = {archmap.group(word).name for word in words}
+    for target in gpu_options.named(archmap, gpus):
+        group = archmap.group_of(target.processor)
+        if group is None:
+            raise UserError(f"{target.processor} is in no group", remedy="leave out --gpu")
+        chosen.add(group.name)
+    return tuple(sorted(chosen))

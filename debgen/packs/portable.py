@@ -32,10 +32,15 @@ def system_loader(architecture: str) -> Path:
     return _find(architecture, "libamdgpu-packs.so.1")
 
 
-def _find(architecture: str, pattern: str) -> Path:
+def triplet_of(architecture: str) -> str:
+    """Such as x86_64-linux-gnu, for an architecture that the loader runs on."""
     if architecture not in _TRIPLETS:
         raise UserError(f"the loader does not run on {architecture}", remedy="leave the file whole")
-    triplet = _TRIPLETS[architecture]
+    return _TRIPLETS[architecture]
+
+
+def _find(architecture: str, pattern: str) -> Path:
+    triplet = triplet_of(architecture)
     own = built_in_checkout() if resources.IS_CHECKOUT else Path(resources.PORTABLE_LOADER)
     for directory in own / triplet, Path("/usr/lib", triplet, "debgen", __version__):
         for path in directory.glob(pattern):

@@ -7,15 +7,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from debgen.base import deb822, names, textfile
+from debian.deb822 import Changes
+
+from debgen.base import names, textfile
 from debgen.base.deb822 import Stanza
 from debgen.base.errors import UserError, suggest
 from debgen.formats import deb
-from debgen.formats.region import open_region
-from debgen.repository import versions
+from debgen.formats.region import Region, open_region
+from debgen.gpus.archmap import ArchMap
+from debgen.machine.detect.dependencies import gpu_dependencies
 from debgen.repository.apt import Archive
 
 NEEDS = ("Pre-Depends", "Depends")
+_FILE_SUFFIXES = (".deb", ".ddeb", ".changes", ".whl")
 _HIP_RUNTIME = "libamdhip64-"
 # These three fields become the names of files.
 _VALID = {
@@ -62,27 +66,36 @@ class Original:
 
 
 def is_file(word: str) -> bool:
-    return "/" in word or word.endswith((".deb", ".ddeb", ".changes")) or os.path.isfile(word)
+    return "/" in word or word.endswith(_FILE_SUFFIXES) or os.path.isfile(word)
 
 
 def from_files(paths: Iterable[str]) -> Iterator[Original]:
     for path in paths:
+        if path.endswith(".whl") or os.path.isdir(path):
+            remedy = "for a wheel or a directory, use debgen slim"
+            raise UserError("convert takes only Debian packages", path=path, remedy=remedy)
         if path.endswith(".changes"):
             yield from _from_changes(Path(path))
         else:
-            yield _from_deb(Path(path))
+            yield from_deb(Path(path))
 
 
-def _from_deb(path: Path, in_upload: bool = False) -> Original:
+def from_deb(path: Path, in_upload: bool = False) -> Original:
     with open_region(path) as region:
-        control = deb.control_of(deb.tarballs(region)[0])
-        fields = deb822.first_stanza(textfile.decode_lossy(control.files["control"]))
-        _check(fields)
-        digest = hashlib.sha256()
-        for chunk in region.chunks():
-            digest.update(chunk)
+        fields = checked_fields(region)
     companion = in_upload and names.is_companion(fields.package)
-    return Original(fields, digest.hexdigest(), region.size, path, companion=companion)
+    return Original(fields, sha256(path), region.size, path, companion=companion)
+
+
+def sha256(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def checked_fields(package: Region) -> Stanza:
+    fields = Stanza(deb.control_of(deb.tarballs(package)[0]).fields)
+    _check(fields)
+    return fields
 
 
 def _check(fields: Stanza) -> None:
@@ -90,29 +103,36 @@ def _check(fields: Stanza) -> None:
         if not re.fullmatch(pattern, value := fields.get(name, "")):
             cause = f"the package's {name} field is not valid ({value[:80]!r})"
             raise UserError(cause, remedy="build the package again")
-    if versions.is_converted(fields["Version"]):
+    if names.is_converted(fields["Version"]):
         raise UserError("this has been converted already", remedy="name the original")
 
 
 def _from_changes(path: Path) -> Iterator[Original]:
-    stanza = next(deb822.stanzas(textfile.read_text(path), "Checksums-Sha256:"), Stanza({}))
-    rows = [line.split() for line in stanza.get("Checksums-Sha256", "").splitlines()]
-    packages = [row for row in rows if len(row) == 3 and row[2].endswith((".deb", ".ddeb"))]
+    rows = Changes(textfile.read_text(path)).get("Checksums-Sha256")
+    # python-debian gives no list for a field of one line, which no program writes.
+    rows = rows if isinstance(rows, list) else []
+    packages = [row for row in rows if row.get("name", "").endswith((".deb", ".ddeb"))]
     if not packages:
         raise UserError("this lists no .deb", path=path, remedy="name that of a binary build")
-    for digest, _, name in packages:
+    for row in packages:
+        name, digest = row["name"], row["sha256"]
         if "/" in name:
             cause = f"the name {name!r} leads outside its directory"
             raise UserError(cause, path=path, remedy="build the package again")
-        original = _from_deb(path.parent / name, in_upload=True)
+        original = from_deb(path.parent / name, in_upload=True)
         if original.sha256 != digest.lower():
             cause = f"this is not the file that {path.name} lists"
             raise UserError(cause, path=original.path, remedy="download or build it again")
         yield original
 
 
-def from_apt(archive: Archive, wanted: Sequence[str]) -> Iterator[Original]:
-    """These packages, and all that they need, however indirectly, that may hold GPU code."""
+def from_apt(
+    archive: Archive, wanted: Sequence[str], remembered: Sequence[str], archmap: ArchMap
+) -> Iterator[Original]:
+    """These packages, and all that they need, however indirectly, that may hold GPU code.
+
+    `remembered` are those among them that an earlier run named.
+    """
     for name in wanted:
         if not re.fullmatch(names.PACKAGE_NAME, name):
             cause = f"{name[:80]!r} is neither a file nor a package's name"
@@ -120,8 +140,12 @@ def from_apt(archive: Archive, wanted: Sequence[str]) -> Iterator[Original]:
     found = archive.newest(wanted)
     for name in wanted:
         if name not in found:
-            raise _unknown(archive, name)
-    seen = set(wanted)
+            raise _unknown(archive, name, remembered)
+    # llama.cpp needs no GPU library: its HIP back end is a plug-in that is only suggested.
+    for name in wanted:
+        dependencies = gpu_dependencies(archmap, archive.apt, name)
+        found |= archive.newest(one.name for one in dependencies if one.plug_in)
+    seen = set(found)
     while found:
         needed = set()
         for name, fields in found.items():
@@ -135,13 +159,14 @@ def from_apt(archive: Archive, wanted: Sequence[str]) -> Iterator[Original]:
         seen |= needed
 
 
-def _unknown(archive: Archive, name: str) -> UserError:
+def _unknown(archive: Archive, name: str, remembered: Sequence[str]) -> UserError:
     place = f"in {archive.suite}" if archive.suite else "in this machine's sources"
     otherwise = "check the name" if archive.suite else "check the name, or pass --suite"
-    others = [other for other in archive.names_starting(name[:5]) if other != name]
-    return UserError(
-        f'apt has no package "{name}" {place}', remedy=suggest(name, others, otherwise)
-    )
+    others = [other for other in archive.apt.names_starting(name[:5]) if other != name]
+    remedy = suggest(name, others, otherwise)
+    if name in remembered:
+        remedy = f"an earlier run named it: pass --forget {name}"
+    return UserError(f'apt has no package "{name}" {place}', remedy=remedy)
 
 
 def _may_have_gpu_code(fields: Stanza) -> bool:

@@ -5,46 +5,29 @@ import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from debgen import __version__
-from debgen.base import atomic, names
+from debgen.base import atomic, names, programs
 from debgen.base.errors import UserError
+from debgen.formats import debbuild
 from debgen.formats.model import Progress
 from debgen.formats.region import open_region
-from debgen.formats.target_id import parse_targets
+from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus.archmap import ArchMap
-from debgen.repository import (
-    apt,
-    assemble,
-    directory,
-    inputs,
-    loader,
-    splitting,
-    tools,
-    versions,
-    watcher,
-)
-from debgen.repository.controls import WATCHER_PACKAGE, SplitDependency
-from debgen.repository.directory import Record, Repository
+from debgen.machine import loaderpackage
+from debgen.repository import apt, directory, inputs, loader, plan, splitting, state, versions
+from debgen.repository.controls import Controls
+from debgen.repository.directory import Repository
 from debgen.repository.inputs import Original
-from debgen.repository.splitting import ConvertOptions
+from debgen.repository.plan import ConvertRequest
+from debgen.repository.state import ConvertOptions, Record
 from debgen.repository.unpack import unpack
 
 # A dependency is converted only if that saves a machine this many bytes.
 WORTH_CONVERTING = 32 << 20
 _GAINS_LITTLE = "it would gain little"
-
-
-@dataclass(frozen=True)
-class ConvertRequest:
-    inputs: Sequence[str]
-    directory: Path
-    options: ConvertOptions = field(default_factory=ConvertOptions)
-    suite: str | None = None
-    key: str | None = None
-    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,43 +58,34 @@ class ConvertResult:
 
 
 def convert(request: ConvertRequest, archmap: ArchMap, terminal: Terminal) -> ConvertResult:
-    tools.require("apt-ftparchive", "apt-utils", "indexing the repository")
-    splitting.chosen_groups(archmap, request.options)
-    wanted = [word for word in request.inputs if not inputs.is_file(word)]
+    programs.require("apt-ftparchive", "apt-utils", "indexing the repository")
+    if not request.inputs and not (request.directory / state.FILE).exists():
+        cause = "this is no repository of debgen's, so there is nothing to refresh"
+        raise UserError(cause, path=request.directory, remedy="name the packages to convert")
     originals = list(inputs.from_files(filter(inputs.is_file, request.inputs)))
     with ExitStack() as stack:
         if request.dry_run:
             output = Repository(request.directory)
         else:
             output = stack.enter_context(directory.opened(request.directory, terminal.say))
-        _settle(output, request, originals)
+        plan.remember(output, request, originals)
+        splitting.chosen_groups(archmap, output.state.options)
+        named = [*output.state.names, *(original.package for original in originals)]
+        originals += plan.earlier_files(output, named, terminal.say)
         archive = None
+        wanted = output.state.names
         if wanted or request.suite:
-            archive = stack.enter_context(apt.archive(output.suite, terminal.say))
-            originals += inputs.from_apt(archive, wanted)
-        job = _Job(output, archive, request.options, archmap, terminal)
+            archive = stack.enter_context(apt.archive(output.state.suite, terminal.say))
+            remembered = [name for name in wanted if name not in request.names]
+            originals += inputs.from_apt(archive, wanted, remembered, archmap)
+        job = _Job(output, archive, archmap, terminal)
         return job.run(inputs.in_order(originals), request.dry_run)
-
-
-def _settle(output: Repository, request: ConvertRequest, originals: Sequence[Original]) -> None:
-    """A repository keeps its suite and its key, since its clients rely on both."""
-    if request.suite and output.suite and request.suite != output.suite:
-        cause = f"this has the packages of {output.suite}"
-        raise UserError(cause, path=output.path, remedy=f"give {request.suite} its own directory")
-    output.suite = request.suite or output.suite
-    if key := request.key or output.key:
-        output.key = directory.usable_key(key)
-    for original in originals:
-        if original.path and original.path.resolve().parent == output.path.resolve():
-            cause = "this is in the repository, which may remove it"
-            raise UserError(cause, path=original.path, remedy="move it elsewhere")
 
 
 @dataclass(frozen=True)
 class _Job:
     output: Repository
     archive: apt.Archive | None
-    options: ConvertOptions
     archmap: ArchMap
     terminal: Terminal
 
@@ -122,26 +96,24 @@ class _Job:
             replace(o, named=o.named or (o.package, o.architecture) in converted) for o in originals
         ]
         self._refuse_to_drop_groups(originals)
-        pending = self._pending(originals)
-        space = _space_needed(pending)
+        pending = [original for original in originals if not self._without_opening(original)]
+        space, key = _space_needed(pending), self.output.state.key
         self._check_space(space)
         loaders = self._find_loaders(originals)
         if dry_run:
-            packages = [
-                Handled(o, None if o in pending else self._without_opening(o), o in pending)
-                for o in originals
-            ]
-            return ConvertResult(packages, space, self.output.key, bool(converted or pending))
+            packages = [Handled(o, self._without_opening(o), o in pending) for o in originals]
+            return ConvertResult(packages, space, key, bool(converted or pending))
 
         packages = [self._handle(original) for original in originals]
-        architectures = {
-            r.architecture for r in self.output.current().values() if r.kind == "converted"
-        }
-        if architectures:
-            self._add_support({a: source for a, source in loaders.items() if a in architectures})
-            self._warn_of_the_rest(originals)
+        self._drop_the_unneeded(originals)
+        records = self.output.current().values()
+        architectures = {r.architecture for r in records if r.kind == "converted"}
+        for architecture in sorted(architectures & loaders.keys()):
+            self._add_loader(architecture, loaders[architecture])
+        self._warn_of_the_rest()
+        if architectures or self.output.state.published:
             self.output.publish()
-        return ConvertResult(packages, space, self.output.key, bool(architectures))
+        return ConvertResult(packages, space, key, bool(architectures))
 
     def _refuse_to_drop_groups(self, originals: list[Original]) -> None:
         """A machine with such a group would get no more fixes, or another group in its place."""
@@ -155,15 +127,6 @@ class _Job:
                 remedy = f"add --group {','.join(dropped)}, or convert into a new directory"
                 raise UserError(cause, path=self.output.path, remedy=remedy)
 
-    def _pending(self, originals: list[Original]) -> list[Original]:
-        """Those to open. A new version of a split library changes the relations of its users."""
-        pending: list[Original] = []
-        for original in originals:
-            record = self._without_opening(original)
-            if not record or any(other.package in record.needs for other in pending):
-                pending.append(original)
-        return pending
-
     def _check_space(self, needed: int) -> None:
         path = self.output.path.absolute()
         free = shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
@@ -173,7 +136,7 @@ class _Job:
             raise UserError(cause, path=self.output.path, remedy=remedy)
 
     def _find_loaders(self, originals: list[Original]) -> dict[str, loader.LoaderSource]:
-        """Before the long work, so that a missing compiler is reported at once."""
+        """Before the long work, so that a missing loader is reported at once."""
         records = self.output.current().values()
         needed = {r.architecture for r in records if r.kind == "converted"}
         needed |= {original.architecture for original in originals} - {"all"}
@@ -181,42 +144,40 @@ class _Job:
         brought: list[Original | Record] = [r for r in records if r.kind == "copied"]
         brought += [original for original in originals if original.path]
         for one in brought:
-            if one.package == names.LOADER_PACKAGE and loader.is_new_enough(one.version):
+            if one.package == names.LOADER_PACKAGE and loaderpackage.is_new_enough(one.version):
                 needed.discard(one.architecture)
         return {one: loader.find(one, self.archive) for one in sorted(needed)}
 
-    def _dependencies(self, original: Original) -> dict[str, SplitDependency]:
-        """The libraries that it needs outright, and that the repository has split."""
+    def _dependencies(self, original: Original) -> dict[str, dict[str, tuple[Target, ...]]]:
+        """The groups on offer of each library that it needs outright, and that is split here."""
         current, found = self.output.current(), {}
         for name in original.needs:
             record = current.get((name, original.architecture))
-            if record and record.groups:
-                groups = {group: parse_targets(words) for group, words in record.groups.items()}
-                found[name] = SplitDependency(record.version, groups)
+            if record and record.offered_groups:
+                found[name] = {g: parse_targets(record.groups[g]) for g in record.offered_groups}
         return found
 
-    def _changed_needs(self, record: Record) -> list[str]:
-        """Its relations fit one version of each split library: any later one passes for whole."""
-        now = self.output.split_versions(record.needs, record.architecture)
-        return [name for name, version in record.needs.items() if now[name] != version]
-
     def _options_for(self, original: Original) -> ConvertOptions:
-        if original.companion:
-            return replace(self.options, split=False, only_groups=())
-        return self.options
+        options = self.output.state.options
+        return replace(options, split=False, only_groups=()) if original.companion else options
 
     def _blank_record(self, original: Original) -> Record:
         ingredients = [
             __version__, original.sha256, original.version,
-            asdict(self._options_for(original)),
+            asdict(self._options_for(original)), self._dependencies(original),
             {group.name: group.processors for group in self.archmap.groups.values()},
         ]  # fmt: skip
         text = json.dumps(ingredients, default=str, sort_keys=True)
+        earlier = self.output.latest().get((original.package, original.architecture))
         return Record(
             original.package, original.architecture, "left-out",
             hashlib.sha256(text.encode()).hexdigest(), original.version,
             self.output.next_revision(original.package, original.version),
             from_apt=original.path is None,
+            path=str(original.path.absolute()) if original.path else "",
+            sha256=original.sha256,
+            companion=original.companion,
+            old_parts=earlier.old_parts if earlier else [],
         )  # fmt: skip
 
     def _without_opening(self, original: Original) -> Record | None:
@@ -225,8 +186,9 @@ class _Job:
         earlier = self.output.current().get((original.package, original.architecture))
         if earlier and earlier.fingerprint == record.fingerprint:
             is_wanted_now = original.named and earlier.reason == _GAINS_LITTLE
-            if not is_wanted_now and not self._changed_needs(earlier):
-                return earlier
+            if not is_wanted_now:
+                # The same package may now come from another place.
+                return replace(earlier, from_apt=record.from_apt, path=record.path)
         if not original.named and original.installed_size < WORTH_CONVERTING:
             return replace(record, reason=_GAINS_LITTLE)
         if original.path is None and (reason := _why_not_convertible(original)):
@@ -236,7 +198,7 @@ class _Job:
     def _handle(self, original: Original) -> Handled:
         if record := self._without_opening(original):
             earlier = self.output.current().get((original.package, original.architecture))
-            if earlier and earlier is not record:  # Debian's own has overtaken a converted one.
+            if earlier and earlier != record:
                 self.output.add(record)
             return Handled(original, record, is_new=False)
         with self._scratch() as (scratch, debs):
@@ -246,7 +208,7 @@ class _Job:
                 record = self._split(original, path, record, scratch / "trees", debs)
             # A local build's -dev package is nowhere else for apt to find.
             if record.reason and original.path:
-                shutil.copyfile(path, debs / assemble.file_name(original.fields))
+                shutil.copyfile(path, debs / debbuild.file_name(original.fields))
                 record = replace(record, kind="copied", version=original.version)
             record = self.output.add(record, None if record.kind == "left-out" else debs)
         return Handled(original, record, is_new=True)
@@ -255,7 +217,7 @@ class _Job:
     def _scratch(self) -> Iterator[tuple[Path, Path]]:
         """A directory on the repository's file system, and an empty one in it for new .debs."""
         path = self.output.path
-        with atomic.scratch_directory(path / directory.STATE) as scratch, atomic.writing(path):
+        with atomic.scratch_directory(path / state.FILE) as scratch, atomic.writing(path):
             Path(scratch, "debs").mkdir()
             yield Path(scratch), Path(scratch, "debs")
 
@@ -264,7 +226,7 @@ class _Job:
         directory.mkdir()
         self.terminal.say(f"Fetching {original.package} ({original.size >> 20:,} MiB)")
         with self.terminal.progress(f"Fetching {original.package}") as progress:
-            return self.archive.download(original.fields, directory, progress)
+            return self.archive.apt.download(original.fields, directory, progress)
 
     def _split(
         self, original: Original, path: Path, record: Record, trees: Path, debs: Path
@@ -285,58 +247,48 @@ class _Job:
         if not original.named and parts.saving() < WORTH_CONVERTING:
             return replace(record, reason=_GAINS_LITTLE)
         version = versions.converted(original.version, record.revision)
-        dependencies = self._dependencies(original)
-        splitting.build(parts, unpacked, version, dependencies, options, self.archmap, debs)
+        controls = Controls(
+            unpacked.fields, version, self.archmap, parts.result.allocation, list(parts.groups),
+            self._dependencies(original), record.old_parts,
+        )  # fmt: skip
+        splitting.build(parts, controls, unpacked, debs)
         groups = {name: list(map(str, targets)) for name, targets in parts.group_targets.items()}
-        # Only a group's package has relations that depend on how other libraries are split.
-        needs = self.output.split_versions(original.needs if groups else (), original.architecture)
-        return replace(record, kind="converted", version=version, groups=groups, needs=needs)
+        return replace(record, kind="converted", version=version, groups=groups)
 
-    def _add_support(self, loaders: dict[str, loader.LoaderSource]) -> None:
-        self._renew(WATCHER_PACKAGE, "all", watcher.fingerprint(), watcher.build)
-        for architecture, source in loaders.items():
-            if self._renew(names.LOADER_PACKAGE, architecture, source.fingerprint, source.build):
-                self.terminal.say(f"Added {names.LOADER_PACKAGE}, {source.origin}.")
+    def _drop_the_unneeded(self, originals: list[Original]) -> None:
+        """Machines keep what they have of such a package, until Debian's next upload."""
+        handled = {original.package for original in originals}
+        for record in self.output.latest().values():
+            if record.from_apt and record.files and record.package not in handled:
+                self.terminal.say(f"Removing {record.package}, which no input needs now.")
+                self.output.drop(record.package)
+        if not any(record.is_old_layout for record in self.output.current().values()):
+            self.output.drop(state.OLD_WATCHER)
 
-    def _renew(
-        self, package: str, architecture: str, fingerprint: str, build: loader.Builder
-    ) -> bool:
-        """Add one of convert's own packages, unless the repository has this very one."""
+    def _add_loader(self, architecture: str, source: loader.LoaderSource) -> None:
+        """Unless the repository has this very one."""
+        package = names.LOADER_PACKAGE
         earlier = self.output.current().get((package, architecture))
-        if earlier and earlier.fingerprint == fingerprint:
-            return False
+        if earlier and earlier.fingerprint == source.fingerprint:
+            return
         revision = self.output.next_revision(package, __version__)
-        with self._scratch() as (scratch, debs):
-            build(scratch / "tree", revision, debs)
-            record = Record(package, architecture, "support", fingerprint, __version__, revision)
+        record = Record(package, architecture, "support", source.fingerprint, __version__, revision)
+        with self._scratch() as (_, debs):
+            source.build(debs, revision)
             self.output.add(record, debs)
-        return True
+        self.terminal.say(f"Added {package}, {source.origin}.")
 
-    def _warn_of_the_rest(self, originals: list[Original]) -> None:
-        """The repository keeps what earlier runs put in, but not silently if that is outdated."""
+    def _warn_of_the_rest(self) -> None:
+        """These were made from files that are no longer at hand."""
         for package in self.output.lost():
             self.terminal.say(
                 f"Warning: a file of {package} is missing or damaged; convert it again."
             )
         for record in self.output.current().values():
-            if changed := self._changed_needs(record):
+            if record.is_old_layout:
                 self.terminal.say(
-                    f"Warning: {record.package} may be installed without the matching groups of"
-                    f" {changed[0]}, which has changed; convert it again."
-                )
-        if not self.archive:
-            return
-        handled = {original.package for original in originals}
-        rest = {
-            record.package: record.original_version
-            for record in self.output.current().values()
-            if record.kind == "converted" and record.from_apt and record.package not in handled
-        }
-        for package, fields in self.archive.newest(rest).items():
-            if fields["Version"] != rest.get(package):
-                self.terminal.say(
-                    f"Warning: the repository has {package} {rest.get(package)}, and apt has"
-                    f" {fields['Version']}; name it to convert that."
+                    f"Warning: {record.package} is as debgen 0.2 converted it, and holds back"
+                    " Debian's updates. Give its name or its .deb, to convert it again."
                 )
 
 
@@ -348,7 +300,7 @@ def _why_not_convertible(original: Original) -> str:
     if original.fields.get("Auto-Built-Package") == "debug-symbols":
         return "it has only debug symbols"
     if original.architecture == "all":
-        return "it is for all architectures"
+        return "it is for all architectures, and so has no GPU code to cut"
     return ""
 
 

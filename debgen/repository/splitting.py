@@ -1,52 +1,41 @@
-"""Make the .debs of one converted package, with the add-on's own split() and divide()."""
+"""Pack the GPU code of one unpacked package, and make the .debs of its parts."""
 
+import os
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-from debgen.base import deb822, names, textfile
+from debgen.base import names
+from debgen.base.deb822 import Stanza
 from debgen.base.errors import UserError
+from debgen.formats import debbuild
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Group
-from debgen.packs import overrides, staging
+from debgen.packs import manifest, overrides, portable, staging
 from debgen.packs.cutter import PackDestination, Settings
-from debgen.packs.divide import divide
 from debgen.packs.split import SplitResult, split
-from debgen.repository import assemble, tools
-from debgen.repository.controls import (
-    ORIGINAL_FIELD,
-    WATCHER_PACKAGE,
-    Controls,
-    Fields,
-    SplitDependency,
-)
+from debgen.repository.controls import ORIGINAL_FIELD, Controls, Fields
+from debgen.repository.state import ConvertOptions
 from debgen.repository.unpack import Unpacked
 
 # What dh_installdocs and dh_installchangelogs give to every package of a source.
 _FOR_EVERY_PACKAGE = ("copyright", "changelog*", "NEWS.Debian.gz")
-
-
-@dataclass(frozen=True)
-class ConvertOptions:
-    """All that the user chooses and that shapes the packages."""
-
-    split: bool = True
-    only_groups: tuple[str, ...] = ()  # none: all
-    keep_debug: bool = False
-    dbgsym: bool = True
-    compress: bool = True
+_ORIGINAL_FIELD_OVERRIDE = f"""\
+# This field names the package that debgen converted, for the way back to it.
+unknown-field {ORIGINAL_FIELD}
+"""
 
 
 @dataclass(frozen=True)
 class Parts:
-    """A package's trees, once its GPU code has been cut out."""
+    """A package's trees, once its GPU code has been packed."""
 
-    package: str
-    root: Path
-    home: PackDestination
-    groups: Mapping[Group, PackDestination] = field(default_factory=dict)
-    result: SplitResult = field(default_factory=SplitResult)
+    library: PackDestination
+    groups: Mapping[Group, PackDestination]  # those that have code, and that the user wants
+    result: SplitResult
+    size_before: int
 
     @property
     def has_changed(self) -> bool:
@@ -58,16 +47,16 @@ class Parts:
 
     def saving(self) -> int:
         """The bytes that a machine saves which needs the largest group."""
-        cut = sum(file.size_before - file.size_after for file in self.result.cut_files)
-        moved = sum(
-            (self.groups[g].root / p).lstat().st_size for p, g in self.result.data_files.items()
-        )
         largest = max((_size(group.root) for group in self.groups.values()), default=0)
-        return cut + moved - largest
+        return self.size_before - _size(self.library.root) - largest
 
 
 def _size(root: Path) -> int:
     return sum(path.lstat().st_size for path in root.rglob("*") if not path.is_dir())
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0))
 
 
 def chosen_groups(archmap: ArchMap, options: ConvertOptions) -> list[Group]:
@@ -85,87 +74,122 @@ def chosen_groups(archmap: ArchMap, options: ConvertOptions) -> list[Group]:
     return [group for group in wanted if group.name not in displaced]
 
 
-def _is_wanted(group: Group, options: ConvertOptions) -> bool:
-    return not options.only_groups or group.name in options.only_groups
-
-
 def cut(package: str, root: Path, options: ConvertOptions, archmap: ArchMap) -> Parts:
     """The other packages' trees are made beside `root`."""
 
-    def destination(name: str, tree: Path, wanted: bool = True) -> PackDestination:
-        tree.mkdir(exist_ok=True)
-        debug_root = root.parent / f"{name}.debug" if options.dbgsym and wanted else None
-        return PackDestination(name, tree, debug_root)
+    def is_wanted(group: Group) -> bool:
+        return not options.only_groups or group.name in options.only_groups
+
+    def destination(name: str, wanted: bool) -> PackDestination:
+        (root.parent / name).mkdir(exist_ok=True)
+        debug_root = root.parent / f"{name}_debug" if options.dbgsym and wanted else None
+        return PackDestination(name, root.parent / name, debug_root)
 
     groups = {}
     for group in chosen_groups(archmap, options):
-        name = names.group_package(package, group.name)
-        groups[group] = destination(name, root.parent / name, _is_wanted(group, options))
-    home = destination(names.common(package) if groups else package, root)
-    settings = Settings(compress=options.compress, keep_debug=options.keep_debug, threads=2)
-    return Parts(package, root, home, groups, split(root, home, groups, archmap, settings))
+        groups[group] = destination(names.group_package(package, group.name), is_wanted(group))
+    library, size_before = destination(package, wanted=True), _size(root)
+    settings = Settings(compress=options.compress, keep_debug=options.keep_debug, threads=_cores())
+    result = split(root, library, groups, archmap, settings)
+    for path, group in result.data_files.items():
+        # A group's package must have no path of Debian's package.
+        hidden = f"usr/lib/amdgpu-packs/{groups[group].package}/{path}"
+        os.renames(groups[group].root / path, groups[group].root / hidden)
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).symlink_to(os.path.relpath(hidden, os.path.dirname(path)))
+    made = {group: groups[group] for group in result.allocation.groups if is_wanted(group)}
+    return Parts(library, made, result, size_before)
 
 
-def build(
-    parts: Parts, unpacked: Unpacked, version: str, dependencies: Mapping[str, SplitDependency],
-    options: ConvertOptions, archmap: ArchMap, directory: Path,
-) -> None:  # fmt: skip
-    """Write the .debs into `directory`. The trees are used up."""
-    original = deb822.first_stanza(textfile.decode_lossy(unpacked.control))
-    allocation, needs_loader = parts.result.allocation, bool(parts.result.cut_files)
-    controls = Controls(original, version, allocation, dependencies, archmap, needs_loader)
-    headers = dict(unpacked.headers)
-    trees: dict[Path, Fields] = {}
+def build(parts: Parts, controls: Controls, unpacked: Unpacked, directory: Path) -> None:
+    """Write the .debs into `directory`."""
+    library = parts.library
+    if parts.result.allocation.groups:
+        _add_manifest(parts, unpacked.fields["Architecture"])
+        if names.GPU_FIELD not in unpacked.fields:
+            _add_override(library.root, library.package, overrides.GPU_FIELD)
+    others = _other_trees(parts, controls)
+    _refuse_taken_names(unpacked.fields, [fields["Package"] for fields in others.values()])
+
+    def write(tree: Path) -> None:
+        output = directory / debbuild.file_name(others[tree])
+        debbuild.build(tree, others[tree], output, mtime=unpacked.mtime)
+
+    fields = controls.library()
+    write_library(library.root, fields, unpacked, directory / debbuild.file_name(fields))
+    with ThreadPoolExecutor(_cores()) as pool:
+        list(pool.map(write, others))
+
+
+def write_library(
+    root: Path,
+    fields: Fields,
+    unpacked: Unpacked,
+    output: Path,
+    compression: str = debbuild.DEFAULT_COMPRESSION,
+) -> None:
+    """The package that takes the original's place, with its owners, modes and links."""
+    _add_override(root, fields["Package"], _ORIGINAL_FIELD_OVERRIDE)
+    unpacked.restore_links(root)
+    debbuild.build(
+        root, fields, output, headers=unpacked.headers, mtime=unpacked.mtime,
+        compression=compression,
+    )  # fmt: skip
+
+
+def _other_trees(parts: Parts, controls: Controls) -> dict[Path, Fields]:
+    """Complete the tree of every package but the library's, and give each one's control fields."""
+    library, scratch = parts.library, parts.library.root.parent
+    trees = {}
+    for group, destination in parts.groups.items():
+        trees[destination.root] = controls.group(group)
+        _add_override(destination.root, destination.package, overrides.GPU_FIELD)
     if parts.groups:
-        common_root = parts.root.parent / parts.home.package
-        common_root.mkdir()
-        roots = {group: destination.root for group, destination in parts.groups.items()}
-        triplet = tools.triplet(original["Architecture"])
-        divide(parts.package, parts.root, common_root, roots, allocation, triplet)
-        trees[common_root] = controls.common()
-        for group in allocation.groups:
-            if _is_wanted(group, options):
-                trees[roots[group]] = controls.group(group)
-        for tree, fields in trees.items():
-            _add_documentation(parts.root, parts.package, tree, fields["Package"])
-        trees[parts.root] = controls.metapackage()
-    else:
-        trees[parts.root] = controls.unsplit()
+        trees[scratch / names.all_groups(library.package)] = controls.all_groups()
 
-    for owner in (parts.home, *parts.groups.values()):
+    debug_trees = {}
+    for owner in (library, *parts.groups.values()):
         if owner.debug_root and owner.debug_root.exists():
-            trees[owner.debug_root] = fields = controls.debug(owner.package)
+            debug_trees[owner.debug_root] = fields = controls.debug(owner.package)
             (owner.debug_root / "usr/share/doc").mkdir(parents=True)
             (owner.debug_root / "usr/share/doc" / fields["Package"]).symlink_to(owner.package)
 
-    _refuse_taken_names(original, [fields["Package"] for fields in trees.values()])
+    made = [fields["Package"] for fields in (*trees.values(), *debug_trees.values())]
+    for name in controls.old_parts:
+        if name not in made:
+            trees[scratch / f"{name}_empty"] = controls.transitional(name)
     for tree, fields in trees.items():
-        if ORIGINAL_FIELD in fields:
-            _explain_to_lintian(tree, fields["Package"])
-        assemble.build(tree, fields, headers, unpacked.mtime, directory)
-        shutil.rmtree(tree)
+        _add_documentation(library, tree, fields["Package"])
+    return trees | debug_trees
 
 
-def _explain_to_lintian(tree: Path, package: str) -> None:
+def _add_manifest(parts: Parts, architecture: str) -> None:
+    library, home = parts.library, parts.result.allocation.home
+    files = manifest.packs_files(
+        library.package, portable.triplet_of(architecture), parts.group_targets, home
+    )
+    for path, text in files.items():
+        staging.write_text(library.root, path, text)
+
+
+def _add_override(tree: Path, package: str, override: str) -> None:
     path = f"{overrides.DIRECTORY}/{package}"
-    override = f"# {WATCHER_PACKAGE} reads this field.\nunknown-field {ORIGINAL_FIELD}\n"
     staging.write_text(tree, path, f"{staging.read_text(tree, path)}\n{override}".lstrip())
 
 
-def _refuse_taken_names(original: deb822.Stanza, new_names: list[str]) -> None:
+def _refuse_taken_names(original: Stanza, new_names: Sequence[str]) -> None:
     for name in original.related_names("Pre-Depends", "Depends", "Recommends", "Suggests"):
         if name in new_names:
             cause = f"{original.package} needs another package that is called {name}"
             raise UserError(cause, remedy="convert it with --no-split")
 
 
-def _add_documentation(root: Path, package: str, tree: Path, name: str) -> None:
-    """A part can be installed without the metapackage, so it needs the licence too."""
-    source, copy = root / "usr/share/doc" / package, tree / "usr/share/doc" / name
+def _add_documentation(library: PackDestination, tree: Path, name: str) -> None:
+    """Every package needs its licence, and a part may outlive its version of the library."""
+    source, copy = library.root / "usr/share/doc" / library.package, tree / "usr/share/doc" / name
     copy.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink():
-        # It leads to the directory of a package that -common, and so each part, depends on.
-        copy.symlink_to(source.readlink().name)
+        copy.symlink_to(library.package)
         return
     copy.mkdir()
     for pattern in _FOR_EVERY_PACKAGE:

@@ -1,18 +1,14 @@
 """What convert tells of its result, as text and as JSON."""
 
-import os
 import shlex
-import urllib.parse
 from collections.abc import Iterator
 from pathlib import Path
 
 from debgen.base import names
 from debgen.base.wording import printable, table
-from debgen.repository.directory import PUBLIC_KEY, Record
+from debgen.repository import enabling
 from debgen.repository.job import ConvertResult, Handled
-
-_SOURCE_LIST = "/etc/apt/sources.list.d/debgen-{}.list"
-_KEYRING = "/etc/apt/keyrings/debgen-{}.asc"
+from debgen.repository.state import Record
 
 
 def _status(handled: Handled) -> str:
@@ -30,28 +26,8 @@ def installed_sizes(record: Record) -> tuple[int, dict[str, int]]:
     alone = {}
     for group in record.offered_groups:
         own = sizes[names.group_package(record.package, group)]
-        alone[group] = own + sizes[names.common(record.package)]
+        alone[group] = own + sizes[record.package]
     return everything, alone
-
-
-def _short_name(directory: Path) -> str:
-    """apt ignores a file of sources whose name has other characters."""
-    return "".join(c if c.isascii() and c.isalnum() else "-" for c in directory.resolve().name)
-
-
-def source_line(directory: Path, signed: bool) -> str:
-    trust = f"signed-by={_KEYRING.format(_short_name(directory))}" if signed else "trusted=yes"
-    return f"deb [{trust}] file:{urllib.parse.quote(os.fsencode(directory.resolve()))} ./"
-
-
-def enabling_commands(directory: Path, signed: bool) -> list[str]:
-    name, commands = _short_name(directory), []
-    if signed:
-        key = shlex.quote(str(directory.resolve() / PUBLIC_KEY))
-        commands.append(f"sudo install -D -m 644 {key} {_KEYRING.format(name)}")
-    line = shlex.quote(source_line(directory, signed))
-    commands.append(f"echo {line} | sudo tee {_SOURCE_LIST.format(name)}")
-    return [*commands, "sudo apt update", "sudo apt upgrade"]
 
 
 def _mib(size: int) -> str:
@@ -82,15 +58,31 @@ def lines(result: ConvertResult, directory: Path, dry_run: bool) -> Iterator[str
     if dry_run:
         yield f"This needs about {_mib(result.space_needed)} MiB of free space."
     elif result.is_usable:
+        yield from _how_to_use(directory, signed=bool(result.key))
+
+
+def _how_to_use(directory: Path, signed: bool) -> Iterator[str]:
+    copy = enabling.needs_copy(directory, signed)
+    if copy:
+        yield f"\napt must not trust {directory}, which a user can write. To use a copy of it:"
+    else:
         yield "\nTo use the repository:"
-        yield from (f"  {command}" for command in enabling_commands(directory, bool(result.key)))
+    for command in enabling.commands(directory, signed):
+        yield f"  {command}"
+    refresh = (
+        f"sudo debgen convert -o {copy}"
+        if copy
+        else f"debgen convert -o {shlex.quote(str(directory))}"
+    )
+    yield f"To take in new versions later: {refresh}"
 
 
 def as_json(result: ConvertResult, directory: Path) -> dict[str, object]:
     """Sizes are in bytes."""
     return {
         "directory": str(directory.resolve()),
-        "source": source_line(directory, bool(result.key)),
+        "source": enabling.source_line(directory, bool(result.key)),
+        "commands": enabling.commands(directory, bool(result.key)),
         "key": result.key,
         "space_needed": result.space_needed,
         "packages": [_package_json(handled) for handled in result.packages],

@@ -2,6 +2,7 @@
 
 The files on disk are plain ones of this user's. Their owners, modes and times, and the targets of
 links that leave their directory, stay in the headers, and come back when the tree is packed.
+dpkg-deb --raw-extract would lose the owners, unless root ran it.
 """
 
 import os
@@ -11,30 +12,37 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from debgen.base.deb822 import Stanza
 from debgen.base.errors import UserError
 from debgen.formats import deb
+from debgen.formats.debbuild import CONTROL_DIRECTORY, Headers
 from debgen.formats.model import Member, Progress
 from debgen.formats.region import Region, corrupt
-from debgen.packs.staging import CONTROL_DIRECTORY
 
-NOWHERE = ".link-kept-in-its-header"
-
-Headers = Mapping[str, tarfile.TarInfo]
+_NOWHERE = ".link-kept-in-its-header"
 
 
 @dataclass(frozen=True)
 class Unpacked:
-    control: bytes
+    fields: Stanza
     headers: Headers  # by path
     mtime: int  # the package's date, for all that is added to it
 
+    def restore_links(self, root: Path) -> None:
+        """The last step before the tree is packed."""
+        for path, header in self.headers.items():
+            link = root / path
+            if header.issym() and link.is_symlink() and os.readlink(link) == _NOWHERE:
+                link.unlink()
+                link.symlink_to(header.linkname)
+
 
 def unpack(region: Region, root: Path, progress: Progress | None = None) -> Unpacked:
-    """Like dpkg-deb --raw-extract, into a new directory."""
+    """Into a new directory."""
     control_tar, data_tar = deb.tarballs(region)
-    control_files = deb.control_of(control_tar).files
+    control = deb.control_of(control_tar)
     (root / CONTROL_DIRECTORY).mkdir(parents=True)
-    for name, data in control_files.items():
+    for name, data in control.files.items():
         if "/" in name or name in ("", ".."):
             raise _unsafe(f"the control file {name!r} leads outside the package")
         (root / CONTROL_DIRECTORY / name).write_bytes(data)
@@ -50,7 +58,7 @@ def unpack(region: Region, root: Path, progress: Progress | None = None) -> Unpa
         headers[member.path] = item.header
     times = [int(header.mtime) for header in headers.values()]
     # An ar header has room for twelve digits.
-    return Unpacked(control_files["control"], headers, min(max([0, *times]), 10**12 - 1))
+    return Unpacked(Stanza(control.fields), headers, min(max([0, *times]), 10**12 - 1))
 
 
 def _unsafe(cause: str) -> UserError:
@@ -64,12 +72,17 @@ def _check(member: Member, header: tarfile.TarInfo, kinds: Mapping[str, str]) ->
         raise _unsafe(f"the path {header.name!r} leads outside the package")
     if parts[0] == CONTROL_DIRECTORY or "\n" in path or "\0" in path + member.link:
         raise _unsafe(f"a package cannot hold the name {path!r}")
+    if member.kind == "symlink" and not member.link:
+        raise corrupt(f"the link {path!r} has no target")
     if member.kind == "other":
         raise _unsafe(f"{path!r} is a device or a pipe")
     if path in kinds and (member.kind, kinds[path]) != ("directory", "directory"):
         raise corrupt(f"the package holds {path!r} twice")
     if member.kind == "hardlink" and kinds.get(member.link) not in ("file", "hardlink"):
         raise _unsafe(f"the hard link {path!r} leads to no file of the package")
+    if (header.uid or header.gid) and os.geteuid() != 0:
+        cause = f"/{path} does not belong to root, and only root can keep its owner"
+        raise UserError(cause, remedy="run this command under fakeroot")
 
 
 def _make_parents(root: Path, path: str, kinds: dict[str, str]) -> None:
@@ -91,8 +104,8 @@ def _create(root: Path, member: Member, chunks: Iterator[bytes], kinds: Mapping[
     elif member.kind == "hardlink":
         os.link(root / member.link, path)
     elif member.kind == "symlink":
-        leaves = not member.link or member.link[0] == "/" or ".." in member.link.split("/")
-        path.symlink_to(NOWHERE if leaves else member.link)
+        leaves = member.link[0] == "/" or ".." in member.link.split("/")
+        path.symlink_to(_NOWHERE if leaves else member.link)
     else:
         with open(path, "xb") as file:
             file.writelines(chunks)

@@ -1,6 +1,6 @@
 import pytest
 
-from debgen.repository import loader
+from debgen.machine import loaderpackage
 from tests.formats import samples
 from tests.formats.split import IMPORT
 from tests.repository import support
@@ -22,22 +22,19 @@ def code(once):
 
 @pytest.fixture(scope="session")
 def compiled_loader(once):
-    def make(directory):
-        loader.find("amd64", None, machine=directory).build(directory / "tree", 1, directory)
-
-    return next(once("convert-loader", make).glob("*.deb"))
+    made = once("convert-loader", lambda directory: loaderpackage.build("amd64", directory))
+    return next(made.glob("*.deb"))
 
 
 @pytest.fixture
 def quick_loader(compiled_loader, monkeypatch):
-    """The real loader, compiled once and not for every repository."""
+    """The real loader, packaged once and not for every repository."""
     data = compiled_loader.read_bytes()
 
-    def build(_tree, _revision, directory):
+    def build(_architecture, directory, _revision):
         (directory / compiled_loader.name).write_bytes(data)
 
-    source = loader.LoaderSource("kept", "0", build)
-    monkeypatch.setattr(loader, "find", lambda *_: source)
+    monkeypatch.setattr(loaderpackage, "build", build)
 
 
 @pytest.fixture

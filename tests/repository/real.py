@@ -23,6 +23,7 @@ STACK = {
         "librocrand1", "librocsparse1", "librocblas4", "libggml0-backend-hip", "librocsolver0",
         "libhipblaslt1", "librccl1", "libmagma2-rocm", "libmagma-sparse2-rocm",
     ),
+    "experimental": ("librocrand1", "librocsparse1", "librocblas5"),
 }  # fmt: skip
 TESTS_PACKAGE = ("sid", "librocprim-tests")
 # sid's RCCL is the very package that trixie has. It needs HIP 5, which sid cannot install.
@@ -45,7 +46,8 @@ def converted(suite, package):
         (directory / "result.json").write_text(result.stdout)
 
     result = cached(f"converted/results/{suite}/{package}", make) / "result.json"
-    return json.loads(result.read_text())["packages"][0]
+    packages = json.loads(result.read_text())["packages"]
+    return next(entry for entry in packages if entry["package"] == package)
 
 
 def needed_libraries(suite, package):

@@ -12,7 +12,7 @@ from tests.formats import samples
 LIBDIR = "usr/lib/x86_64-linux-gnu"
 TARGETS = ("gfx906", "gfx1030", "gfx1100")
 GROUPS = ("gfx9-gcn", "gfx10", "gfx11")
-SUPPORT = {"debgen-converted", "libamdgpu-packs1"}
+SUPPORT = {"libamdgpu-packs1"}
 _SECONDS = itertools.count(int(time.time()))
 
 
@@ -79,12 +79,18 @@ def write_stack(directory, code, version="1.0-1"):
     ]
 
 
-def index(directory):
+def index(directory, **release):
+    """`release` has the fields of a Release file, such as Label."""
     listing = subprocess.check_output(["apt-ftparchive", "packages", "."], cwd=directory)
     (directory / "Packages").write_bytes(listing)
     # apt takes an index of the same size and second for the one in its cache.
     second = next(_SECONDS)
     os.utime(directory / "Packages", (second, second))
+    if release:
+        options = [f"-oAPT::FTPArchive::Release::{name}={text}" for name, text in release.items()]
+        text = subprocess.check_output(["apt-ftparchive", *options, "release", "."], cwd=directory)
+        (directory / "Release").write_bytes(text)
+        os.utime(directory / "Release", (second, second))
     return directory
 
 

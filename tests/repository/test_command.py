@@ -17,13 +17,14 @@ from tests.killing import forked
 from tests.repository import support
 from tests.repository.support import GROUPS, LIBDIR, SUPPORT
 from tests.source import debs
+from tests.support import releases
 from tests.support.cli import debgen, read_terminal
 
 pytestmark = pytest.mark.usefixtures("quick_loader")
 
 PACKS = f"{LIBDIR}/amdgpu-packs/libfoo.so.0.1"
-DATA = f"{LIBDIR}/foo/library"
-PARTS = {"libfoo0", "libfoo0-common", *(f"libfoo0-{group}" for group in GROUPS)}
+PARTS = {"libfoo0", "libfoo0-gfx", *(f"libfoo0-{group}" for group in GROUPS)}
+GFX10 = {"libfoo0", "libfoo0-gfx", "libfoo0-gfx10", "libfoo0-gfx10-dbgsym"}
 DEBUG = {f"libfoo0-{group}-dbgsym" for group in GROUPS}
 
 
@@ -37,18 +38,17 @@ def test_a_deb_becomes_a_repository_that_apt_reads(fat, repo, tmp_path):
     offered = support.seen_by_apt(tmp_path / "apt", repo)
     assert set(offered) == PARTS | DEBUG | SUPPORT
     assert {offered[name] for name in PARTS | DEBUG} == {"1.0-1a~packs1"}
-    assert debs.files(repo, "libfoo0") == set()
-    assert debs.files(repo, "libfoo0-gfx10") == {
-        f"{PACKS}/gfx1030.pack",
-        f"{DATA}/TensileLibrary_gfx1030.dat",
-    }
-    shared = {f"{LIBDIR}/libfoo.so.0.1", f"{DATA}/TensileLibrary_fallback.dat"}
-    assert shared < debs.files(repo, "libfoo0-common")
-    assert f"echo 'deb [trusted=yes] file:{repo} ./' | sudo tee" in result.stdout
+    debians = debs.files(fat.parent, "libfoo0")
+    assert debians < debs.files(repo, "libfoo0")
+    assert debs.files(repo, "libfoo0-gfx") == set()
+    # The pack and the data file, at no path that Debian's next upload could not overwrite.
+    group = debs.files(repo, "libfoo0-gfx10")
+    assert len(group) == 2 and f"{PACKS}/gfx1030.pack" in group and not group & debians
     assert "Converting libfoo0 1.0-1" in result.stderr
 
 
-def test_check_finds_nothing(fat, repo):
+def test_check_finds_nothing(code, repo, tmp_path):
+    fat = support.write_deb(tmp_path, "libfoo0", files={f"{LIBDIR}/libfoo.so.0.1": code})
     debgen("convert", fat, "-o", repo)
     debgen("check", "--fail-on", "warning", "--suite", "trixie", repo)
 
@@ -58,16 +58,9 @@ def test_a_long_synopsis_makes_room_for_the_parts_label(repo, tmp_path, code):
     debgen(
         "convert", support.write_deb(tmp_path, "libfoo0", "1", files, Description=text), "-o", repo
     )
-    for part, label in (("common", "common files"), ("gfx10", "gfx10")):
+    for part, label in (("gfx", "all AMD GPUs"), ("gfx10", "gfx10")):
         synopsis = debs.field(repo, f"libfoo0-{part}", "Description").splitlines()[0]
         assert len(synopsis) < 80 and synopsis.endswith(f" word ({label})")
-
-
-def test_the_printed_source_works_for_a_directory_with_a_space(fat, tmp_path):
-    repo = tmp_path / "my repo é"
-    source = json.loads(debgen("convert", fat, "-o", repo, "--json").stdout)["source"]
-    path = source.split()[2].removeprefix("file:")
-    assert set(support.seen_by_apt(tmp_path / "apt", path)) > PARTS
 
 
 def test_json_describes_the_files(fat, repo):
@@ -87,15 +80,16 @@ def test_json_describes_the_files(fat, repo):
         (["--no-split"], {"libfoo0", "libfoo0-gpu-dbgsym"}),
         (["--keep-debug"], PARTS),
         (["--no-dbgsym"], PARTS),
-        (
-            ["--group", "gfx10"],
-            {"libfoo0", "libfoo0-common", "libfoo0-gfx10", "libfoo0-gfx10-dbgsym"},
-        ),
+        (["--group", "gfx10"], GFX10),
+        (["--gpu", "Radeon RX 6800"], GFX10),
     ],
 )
 def test_options_choose_the_packages(fat, repo, options, expected):
     debgen("convert", fat, "-o", repo, *options)
     assert debs.built(repo) == expected | SUPPORT
+    before = support.snapshot(repo)
+    assert statuses("-o", repo) == statuses(fat, "-o", repo) == {"libfoo0": "unchanged"}
+    assert support.snapshot(repo) == before
 
 
 def test_keep_debug_and_no_compress_give_the_original_code(fat, tmp_path):
@@ -129,38 +123,47 @@ def test_a_second_run_does_only_what_has_changed(repo, tmp_path, code):
     # Other contents must have another version, or apt would keep what it has.
     debgen("convert", bar, "-o", repo, "--keep-debug")
     offered = support.seen_by_apt(tmp_path / "apt", repo)
-    assert (offered["libfoo0"], offered["libbar0"]) == ("1.0-1a~packs1", "2.0-2a~packs2")
+    assert (offered["libfoo0"], offered["libbar0"]) == ("1.0-1a~packs2", "2.0-2a~packs2")
 
 
-def test_a_library_follows_the_one_that_it_needs(repo, tmp_path, code):
-    """Else any group of a later libfoo0 would satisfy libbar0-gfx10."""
+def test_a_library_follows_the_groups_of_the_one_that_it_needs(repo, tmp_path, code):
     foo, _, bar, _ = support.write_stack(tmp_path / "in", code)
     debgen("convert", bar, "-o", repo)
-    assert "libbar0 may be installed without" in debgen("convert", foo, "-o", repo).stderr
-    assert "Warning" not in debgen("convert", bar, "-o", repo).stderr
+    assert statuses(foo, "-o", repo) == {"libfoo0": "converted", "libbar0": "converted"}
+    assert debs.field(repo, "libbar0-gfx10", "Depends").startswith("libfoo0-gfx10, ")
 
     foo = support.write_stack(tmp_path / "in", code, "1.0-2")[0]
-    assert set(statuses(foo, bar, "-o", repo, "--dry-run").values()) == {"to-convert"}
-    assert set(statuses(foo, bar, "-o", repo).values()) == {"converted"}
-    depends = debs.field(repo, "libbar0-gfx10", "Depends")
-    assert depends.startswith("libfoo0-gfx10 | libfoo0 (>> 1.0-2a~packs1),")
+    assert statuses(foo, "-o", repo) == {"libfoo0": "converted", "libbar0": "unchanged"}
 
 
 def test_a_group_that_machines_may_have_is_not_dropped(fat, repo):
     debgen("convert", fat, "-o", repo, "--group", "gfx11")
-    said = debgen("convert", fat, "-o", repo, "--group", "gfx10", status=2).stderr
-    assert "add --group gfx11" in said
-    debgen("convert", fat, "-o", repo, "--group", "gfx10", "--group", "gfx11")
-    assert debs.built(repo) > {"libfoo0-gfx10", "libfoo0-gfx11"}
+    debgen("convert", "-o", repo, "--group", "gfx10")
+    assert debs.built(repo) & PARTS == PARTS - {"libfoo0-gfx9-gcn"}
+    debgen("convert", "-o", repo, "--group", "all")
+    assert debs.built(repo) > PARTS
+    said = debgen("convert", "-o", repo, "--group", "gfx10", status=2).stderr
+    assert "add --group gfx9-gcn,gfx11" in said
 
 
-def test_a_lost_file_is_reported_and_made_again(repo, tmp_path, code):
+def test_a_lost_file_is_made_again_or_else_reported(repo, tmp_path, code):
     foo, _, bar, _ = support.write_stack(tmp_path / "in", code)
     debgen("convert", foo, bar, "-o", repo)
     debs.deb(repo, "libbar0-gfx10").unlink()
-    assert "a file of libbar0 is missing" in debgen("convert", foo, "-o", repo).stderr
-    assert statuses(bar, "-o", repo) == {"libbar0": "converted"}
+    assert statuses("-o", repo)["libbar0"] == "converted"
     assert "libbar0-gfx10" in support.seen_by_apt(tmp_path / "apt", repo)
+    debs.deb(repo, "libbar0-gfx10").unlink()
+    bar.unlink()
+    assert "a file of libbar0 is missing" in debgen("convert", "-o", repo).stderr
+
+
+def test_a_remembered_file_that_has_changed_is_not_taken_unasked(fat, repo, code):
+    debgen("convert", fat, "-o", repo)
+    before = support.snapshot(repo)
+    support.write_deb(fat.parent, "libfoo0", files=support.library_files(code, "other"))
+    assert "is gone or has changed" in debgen("convert", "-o", repo).stderr
+    assert support.snapshot(repo) == before
+    assert statuses(fat, "-o", repo) == {"libfoo0": "converted"}
 
 
 def test_a_dry_run_writes_nothing(fat, repo):
@@ -208,7 +211,7 @@ def test_a_changes_file_gives_the_whole_upload(repo, tmp_path, code):
         "libfoo0-tests": "converted",
     }
     assert debs.deb(repo, "libfoo-dev").read_bytes() == dev.read_bytes()
-    assert "usr/lib/amdgpu-packs/libexec/foo/test/gfx906.pack" in debs.files(repo, "libfoo0-tests")
+    assert not list(repo.glob("libfoo0-tests-gfx*"))
 
 
 def test_a_changes_file_must_match_its_packages(fat, repo):
@@ -239,7 +242,7 @@ def test_a_name_brings_the_dependencies_that_hold_gpu_code(debian, repo, monkeyp
         "libbar0": "converted",
         "app": "left-out",
     }
-    assert debs.field(repo, "libbar0-gfx10", "Depends").startswith("libfoo0-gfx10 | ")
+    assert debs.field(repo, "libbar0-gfx10", "Depends").startswith("libfoo0-gfx10, ")
     before = support.snapshot(repo)
     debgen("convert", "app", "-o", repo, env=debian)
     assert support.snapshot(repo) == before
@@ -254,8 +257,8 @@ def test_a_name_brings_what_is_recommended(debian, repo, tmp_path):
 def test_a_small_dependency_is_left_out_but_a_named_package_is_not(debian, repo):
     printed = debgen("convert", "libbar0", "-o", repo, env=debian).stdout
     assert "libfoo0 is left out: it would gain little." in printed
-    assert {name for name in debs.built(repo) if name.endswith("-common")} == {"libbar0-common"}
-    assert statuses("libfoo0", "-o", repo, env=debian) == {"libfoo0": "converted"}
+    assert {name for name in debs.built(repo) if name.endswith("-gfx")} == {"libbar0-gfx"}
+    assert statuses("libfoo0", "-o", repo, env=debian)["libfoo0"] == "converted"
 
 
 def test_a_second_run_fetches_nothing(debian, repo, tmp_path):
@@ -271,21 +274,81 @@ def test_a_machine_that_uses_the_repository_still_converts_debians_version(
     debgen("convert", "libfoo0", "libbar0", "-o", repo, env=debian)
     with open(tmp_path / "machine/etc/apt/sources.list", "a") as sources:
         sources.write(f"deb [trusted=yes] file:{repo} ./\n")
-    assert statuses("libfoo0", "-o", repo, env=debian) == {"libfoo0": "unchanged"}
+    assert set(statuses("-o", repo, env=debian).values()) == {"unchanged"}
 
     shutil.rmtree(tmp_path / "debian")
     support.write_stack(tmp_path / "debian", code, "1.0-1+deb13u1")
     support.index(tmp_path / "debian")
-    result = debgen("convert", "libfoo-dev", "-o", repo, env=debian)
+    result = debgen("convert", "-o", repo, env=debian)
     assert "Converting libfoo0 1.0-1+deb13u1" in result.stderr
 
 
-def test_an_outdated_package_that_was_not_named_is_reported(debian, repo, tmp_path, code):
+def test_an_application_brings_its_plug_in(debian, repo, tmp_path, code, monkeypatch):
+    """As llama.cpp has one."""
+    monkeypatch.setattr(job, "WORTH_CONVERTING", 1000)
+    archive, files = tmp_path / "debian", support.library_files(code, "plug")
+    support.write_deb(archive, "chat.cpp", Depends="libchat0")
+    support.write_deb(archive, "libchat0", Suggests="libchat0-backend-hip, libbar0")
+    hip = {"X_ROCm_GPU_Architecture": "gfx906", "Installed_Size": "100000"}
+    support.write_deb(archive, "libchat0-backend-hip", files=files, Depends="libfoo0", **hip)
+    support.index(archive)
+    assert statuses("chat.cpp", "-o", repo, env=debian) == {
+        "chat.cpp": "left-out",
+        "libfoo0": "converted",
+        "libchat0-backend-hip": "converted",
+    }
+
+
+def test_an_input_that_has_left_debian_is_an_error_until_it_is_forgotten(debian, repo, tmp_path):
     debgen("convert", "libfoo0", "libbar0", "-o", repo, env=debian)
-    support.write_deb(tmp_path / "debian", "libbar0", "2.0-2")
+    debs.deb(tmp_path / "debian", "libbar0").unlink()
     support.index(tmp_path / "debian")
-    said = debgen("convert", "libfoo0", "-o", repo, env=debian).stderr
-    assert "the repository has libbar0 2.0-1, and apt has 2.0-2" in said
+    assert "--forget libbar0" in debgen("convert", "-o", repo, env=debian, status=2).stderr
+    debgen("convert", "-o", repo, "--forget", "libbar0", env=debian)
+    debgen("convert", "-o", repo, env=debian)
+    assert set(support.seen_by_apt(tmp_path / "apt", repo)) == PARTS | DEBUG | SUPPORT
+    assert not list(repo.glob("libbar0*"))
+
+
+def test_one_source_that_fails_is_an_error(debian, repo, tmp_path):
+    debgen("convert", "libfoo0", "-o", repo, env=debian)
+    with open(tmp_path / "machine/etc/apt/sources.list", "a") as sources:
+        sources.write(f"deb [trusted=yes] file:{tmp_path}/unmounted ./\n")
+    assert "cannot update" in debgen("convert", "-o", repo, env=debian, status=2).stderr
+
+
+def test_a_release_without_its_security_source_is_an_error(debian, repo, tmp_path):
+    support.index(tmp_path / "debian", Label="Debian", Codename="trixie")
+    for options in [], ["--suite", "trixie"]:
+        said = debgen("convert", "libfoo0", "-o", repo, *options, env=debian, status=2).stderr
+        assert "add trixie-security" in said
+
+    support.write_deb(tmp_path / "security", "other")
+    support.index(tmp_path / "security", Label="Debian-Security", Codename="trixie-security")
+    with open(tmp_path / "machine/etc/apt/sources.list", "a") as sources:
+        sources.write(f"deb [trusted=yes] file:{tmp_path}/security ./\n")
+    debgen("convert", "libfoo0", "-o", repo, env=debian)
+
+
+@pytest.mark.parametrize("options", [[], ["--no-split"], ["--group", "gfx10"]])
+def test_a_repository_of_the_last_release_is_refreshed_with_its_options(
+    debian, repo, options, monkeypatch
+):
+    for name, value in debian.items():
+        monkeypatch.setenv(name, value)
+    releases.old_debgen(releases.RELEASE_0_2, "convert", "libfoo0", "-o", repo, *options)
+    before = debs.built(repo)
+    assert statuses("-o", repo) == {"libfoo0": "converted"}
+    added = set() if "--no-split" in options else {"libfoo0-gfx"}
+    assert debs.built(repo) == before - {"debgen-converted"} | added
+    assert debs.field(repo, "libfoo0", "Version") == "1.0-1a~packs2"
+
+
+def test_an_old_package_whose_file_is_unknown_keeps_working_and_is_reported(fat, repo, tmp_path):
+    releases.old_debgen(releases.RELEASE_0_2, "convert", fat, "-o", repo)
+    assert "libfoo0 is as debgen 0.2 converted it" in debgen("convert", "-o", repo).stderr
+    assert "debgen-converted" in support.seen_by_apt(tmp_path / "apt", repo)
+    assert "Warning" not in debgen("convert", fat, "-o", repo).stderr
 
 
 @pytest.mark.parametrize(
@@ -294,6 +357,9 @@ def test_an_outdated_package_that_was_not_named_is_reported(debian, repo, tmp_pa
         (["libfoo1"], 'did you mean "libfoo0"?'),
         (["Lib Foo"], "neither a file nor a package's name"),
         (["missing.deb"], "missing.deb"),
+        (["cupy-1.0-py3-none-any.whl"], "use debgen slim"),
+        ([], "nothing to refresh"),
+        (["libfoo0", "--forget", "libfoo1"], "is no input"),
         (["libfoo0", "--suite", "../sid"], "is not a suite"),
         (["libfoo0", "--suite", "sid"], "no mirror of Debian"),
         (["libfoo0", "--group", "gfx9-cnda"], 'did you mean "gfx9-cdna"?'),

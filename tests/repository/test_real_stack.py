@@ -44,6 +44,7 @@ WORKLOADS = {
     "librocsparse1": PretendGpus.call_command("rocsparse", "librocsparse.so.1"),
     "librocblas0": PretendGpus.call_command("rocblas", "librocblas.so.0"),
     "librocblas4": PretendGpus.call_command("rocblas", "librocblas.so.4"),
+    "librocblas5": PretendGpus.call_command("rocblas", "librocblas.so.5"),
     "librocsolver0": _own("rocsolver"),
     "libhipblaslt1": _own("hipblaslt"),
     "libmagma2-rocm": _own("magma"),
@@ -156,7 +157,7 @@ def test_with_the_marker_two_gpus_work_from_their_groups_alone(machines, suite, 
     chroot = machines.get("marked", suite, [package], ["gfx10", "gfx11"])
     chroot.run(f"{INSTALL} {package} {PROGRAMS.get(package, '')}")
     groups = {"gfx10", "gfx11"} & set(real.converted(suite, package)["groups"])
-    expected = {package, names.common(package), *(f"{package}-{group}" for group in groups)}
+    expected = {package, names.all_groups(package), *(f"{package}-{group}" for group in groups)}
     assert debs.installed(chroot, f"{package}*") == expected
     assert_verified(chroot, expected)
     if groups == {"gfx10", "gfx11"} and package not in PROGRAMS:
@@ -174,7 +175,7 @@ def test_an_integrated_gpu_does_not_stop_a_radeon(machines, suite):
     chroot.run(f"{INSTALL} {rand} {sparse}")
     for package in rand, sparse:
         gpus = PretendGpus(chroot, "gfx1036", "gfx1100")
-        command = WORKLOADS[package].replace(" ", " -d1 " if suite == "sid" else " ", 1)
+        command = WORKLOADS[package].replace(" ", " " if suite == "trixie" else " -d1 ", 1)
         integrated = {0: {"gfx1030"}} if suite == "trixie" else {}
         assert gpus.run(f"timeout 600 {command}").isas_by_agent == {**integrated, 1: {"gfx1100"}}
 
@@ -203,9 +204,9 @@ def test_sids_libraries_fail_without_their_kernel_files(machines, package, workl
 
 
 FAULTS_OF_THE_ORIGINALS = {
-    ("sid", "libhipblaslt1-common", "bundle-lacks-isa"),  # hipblasltTransform.hsaco has one ISA
+    ("sid", "libhipblaslt1", "bundle-lacks-isa"),  # hipblasltTransform.hsaco has one ISA
     ("sid", "librocsolver0", "dependency-lacks-isa"),  # see WITHOUT_ROCBLAS
-    ("sid", "librocsolver0-common", "near-link-limit"),  # the cut keeps the addresses
+    ("sid", "librocsolver0", "near-link-limit"),  # the cut keeps the addresses
 }
 
 
@@ -247,7 +248,7 @@ def test_lintian_finds_nothing_new(suite, package):
     assert not new, "\n".join(new)
 
 
-@pytest.mark.parametrize("suite", real.STACK)
+@pytest.mark.parametrize("suite", ["trixie", "sid"])
 @pytest.mark.parametrize("packages", ["rocrand", "stack"])
 def test_piuparts(suite, packages, tmp_path):
     """All install fresh and purge. rocRAND also goes through an upgrade from Debian's."""
@@ -256,7 +257,7 @@ def test_piuparts(suite, packages, tmp_path):
     libraries = stack if packages == "stack" else [(suite, "librocrand1")]
     paths = [real.debs(*one)[name] for one in libraries for name in parts_of(*one)]
     repository = real.repository(suite)
-    paths += [debs.deb(repository, name) for name in (names.LOADER_PACKAGE, "debgen-converted")]
+    paths.append(debs.deb(repository, names.LOADER_PACKAGE))
     # apt's debconf hook makes this directory, for any package.
     script = "#!/bin/sh\nmkdir -p /var/cache/debconf/tmp.ci\n"
     scripts = toy.write_files(tmp_path / "scripts", {"post_chroot_unpack_debconf": script})

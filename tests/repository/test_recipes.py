@@ -12,19 +12,15 @@ import threading
 import pytest
 
 from tests.pretend_gpu import RUNTIME, PretendGpus
+from tests.repository.machine import blocks
 from tests.source import debs
 from tests.support.archive import mirror
 from tests.support.chroot import Chroot
-from tests.support.cli import ROOT, debgen
+from tests.support.cli import debgen
 
 pytestmark = pytest.mark.chroot
 
 GROUPS = {f"librocrand1-{group}" for group in debs.FIVE_GROUPS}
-
-
-def blocks(heading):
-    section = (ROOT / "docs/convert.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"^```\w+\n(.*?)^```", section, re.M | re.S)
 
 
 @pytest.fixture(scope="module")
@@ -52,14 +48,14 @@ def kernels(chroot, *gpus):
 
 
 def test_a_labs_repository_and_the_way_back(convert, signing_key, server, tmp_path):
-    on_the_server, on_each_machine = blocks("A lab's repository")
+    on_the_server, _each_night, on_each_machine = blocks("A lab's repository")
     convert(on_the_server.replace("/srv/", ""), tmp_path)
     with Chroot("trixie", packages=[*RUNTIME["trixie"], "librocrand1"]) as machine:
         fat = kernels(machine, "gfx1030", "gfx1100")
         machine.run("""echo 'Acquire::http::Proxy::127.0.0.1 "DIRECT";' >/etc/apt/apt.conf.d/lab""")
         machine.run(on_each_machine.replace("lab.example", server))
         installed = debs.installed(machine, "librocrand1*")
-        assert installed == {"librocrand1", "librocrand1-common", *GROUPS}
+        assert installed == {"librocrand1", "librocrand1-gfx", *GROUPS}
         assert machine.output(f"dpkg --verify {' '.join(installed)} libamdgpu-packs1") == ""
         assert kernels(machine, "gfx1030", "gfx1100") == fat
 
@@ -79,5 +75,5 @@ def test_a_container_image(convert, tmp_path):
             re.search(r"RUN --mount=source=repo,target=/build/repo (.*)", dockerfile, re.S)[1]
         )
         (tmp_path / "repo").rename(tmp_path / "unmounted")
-        assert debs.installed(image, "librocrand1*") == {"librocrand1-common", "librocrand1-gfx11"}
+        assert debs.installed(image, "librocrand1*") == {"librocrand1", "librocrand1-gfx11"}
         assert kernels(image, "gfx1100")

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from debgen.base import atomic, resources
-from debgen.repository import assemble, job, watcher
+from debgen.formats import debbuild
+from debgen.packs import portable
+from debgen.repository import job
 from tests.formats import samples
 from tests.killing import forked, killed_at
 from tests.repository import support
@@ -44,7 +46,7 @@ def version_offered(repo, tmp_path, trust="trusted=yes"):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_changes_nothing(newer, repo, number, monkeypatch):
     before = support.snapshot(repo)
-    monkeypatch.setattr(assemble, "_md5sums", lambda *_: os.kill(os.getpid(), number))
+    monkeypatch.setattr(debbuild, "md5", lambda *_: os.kill(os.getpid(), number))
     # A shell ignores SIGINT for what it starts in the background.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -139,7 +141,7 @@ def test_a_directory_of_other_files_is_refused(fat, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "a newer debgen"),
+        ('"format": 2', '"format": 3', "a newer debgen"),
         ('"records": [', "", "damaged"),
         ('"file": "', '"file": "../', "damaged"),
     ],
@@ -206,7 +208,7 @@ def test_links_that_leave_the_package_are_kept_and_not_followed(repo, tmp_path, 
     deb = support.write_deb(tmp_path, "libfoo0", files=support.library_files(code) | links)
     debgen("convert", deb, "-o", repo)
     assert private.read_bytes() == code
-    listing = subprocess.check_output(["dpkg-deb", "-c", debs.deb(repo, "libfoo0-common")])
+    listing = subprocess.check_output(["dpkg-deb", "-c", debs.deb(repo, "libfoo0")])
     assert f"other.so -> {private}\n".encode() in listing
 
 
@@ -217,7 +219,7 @@ def test_nothing_in_an_input_is_executed(repo, tmp_path, code):
     deb = support.write_deb(tmp_path, "libfoo0", files=files, control_files=scripts)
     debgen("convert", deb, "-o", repo)
     assert not (tmp_path / "ran").exists()
-    assert debs.control_file(repo, "libfoo0-common", "postinst").encode() == script
+    assert debs.control_file(repo, "libfoo0", "postinst").encode() == script
 
 
 def test_root_is_not_needed(code, monkeypatch):
@@ -237,7 +239,8 @@ def test_root_is_not_needed(code, monkeypatch):
         os.chown(home, NOBODY, NOBODY)
         # The checkout may lie in a home directory that is closed to others.
         monkeypatch.setattr(resources, "LICENSE", shutil.copy(resources.LICENSE, home))
-        monkeypatch.setattr(watcher, "_SCRIPT", Path(shutil.copy(watcher._SCRIPT, home)))
+        loader = Path(shutil.copy(portable.system_loader("amd64"), home))
+        monkeypatch.setattr(portable, "system_loader", lambda _: loader)
         support.write_stack(home / "debian", code)
         source = f"deb [trusted=yes] file:{support.index(home / 'debian')} ./"
         env = support.apt_environment(home / "machine", source)
@@ -248,6 +251,32 @@ def test_root_is_not_needed(code, monkeypatch):
             for line in subprocess.check_output(["dpkg-deb", "-c", deb], text=True).splitlines():
                 mode, owner = line.split()[:2]
                 assert (mode[7], owner) == ("r", "root/root"), line
+
+
+def test_owners_and_modes_are_kept(repo, tmp_path, code, monkeypatch):
+    need_root()
+    tree = tmp_path / "tree"
+    subprocess.run(
+        [
+            "dpkg-deb",
+            "-R",
+            support.write_deb(tmp_path, "libfoo0", files=support.library_files(code)),
+            tree,
+        ],
+        check=True,
+    )
+    (tree / "usr/helper").touch()
+    os.chown(tree / "usr/helper", 0, 44)
+    (tree / "usr/helper").chmod(0o2750)
+    deb = tmp_path / "owned.deb"
+    subprocess.run(["dpkg-deb", "--nocheck", "-b", tree, deb], check=True, capture_output=True)
+    debgen("convert", deb, "-o", repo)
+    listing = subprocess.check_output(["dpkg-deb", "-c", debs.deb(repo, "libfoo0")], text=True)
+    others = [line.split()[:2] for line in listing.splitlines() if "root/root" not in line]
+    assert others == [["-rwxr-s---", "root/video"]]
+
+    monkeypatch.setattr(os, "geteuid", lambda: NOBODY)
+    assert "under fakeroot" in debgen("convert", deb, "-o", tmp_path / "other", status=2).stderr
 
 
 # Signing

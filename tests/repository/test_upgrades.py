@@ -1,80 +1,27 @@
 """What apt does with a converted repository beside Debian's own packages."""
 
-import shutil
+import functools
 
 import pytest
 
-from debgen.gpus import archmap
-from debgen.machine import marker
-from tests.repository import support
+from tests.repository.machine import ALL, INSTALL, Machine, blocks, parts
 from tests.repository.support import GROUPS, LIBDIR
+from tests.support import releases
 from tests.support.chroot import Chroot
-from tests.support.cli import debgen
 
 pytestmark = [pytest.mark.chroot, pytest.mark.usefixtures("quick_loader")]
 
-INSTALL = "apt-get install -y"
+EVERYTHING = parts("libfoo0") | parts("libbar0")
+GFX10 = parts("libfoo0", "gfx10") | parts("libbar0", "gfx10")
+FIX, NEXT_FIX = "1.0-1+deb13u1", "1.0-1+deb13u2"
 
-
-def parts(library, *groups):
-    return {f"{library}-common", *(f"{library}-{group}" for group in groups)}
-
-
-EVERYTHING = {"libfoo0", "libbar0"} | parts("libfoo0", *GROUPS) | parts("libbar0", *GROUPS)
-
-
-class Machine:
-    def __init__(self, chroot, code):
-        self.chroot, self.code, self.run = chroot, code, chroot.run
-        self.run("rm -rf /etc/apt/sources.list /var/lib/apt/lists/*_* /var/cache/apt/*.bin")
-        self.run("echo 'deb [trusted=yes] file:/build/debian ./' >/etc/apt/sources.list")
-        self.upload("1.0-1")
-
-    def upload(self, version):
-        """Debian has this version of libfoo0, and no other. Gives the output of apt update."""
-        archive = self.chroot.shared / "debian"
-        shutil.rmtree(archive, ignore_errors=True)
-        self.debs = support.write_stack(archive, self.code, version)
-        support.index(archive)
-        return self.run("rm -f /var/lib/apt/lists/*debian*; apt-get update").stdout
-
-    def convert(self, *options):
-        debgen("convert", self.debs[0], self.debs[2], "-o", self.chroot.shared / "repo", *options)
-        line = "deb [trusted=yes] file:/build/repo ./"
-        return self.run(f"echo '{line}' >/etc/apt/sources.list.d/repo.list; apt-get update").stdout
-
-    def rule_out_all_but(self, group):
-        control = marker.control(archmap.load(), [group])
-        marker.write(str(self.chroot.shared / "marker.deb"), control)
-        self.run(f"{INSTALL} ./marker.deb")
-
-    def versions(self):
-        listing = (
-            "dpkg-query -Wf '${db:Status-Status} ${Package} ${Version}\\n' 'libfoo*' 'libbar*' app"
-        )
-        rows = map(str.split, self.run(listing, check=False, merge=False).stdout.splitlines())
-        return {row[1]: row[2] for row in rows if row[0] == "installed"}
-
-    def served(self, name="foo"):
-        """The ISAs for which both the code and the data are there. All else must be in order."""
-        assert self.chroot.output("apt-get -qq check; dpkg --audit; dpkg --verify libc6") == ""
-        library = self.chroot.host_path(f"{LIBDIR}/lib{name}.so.0.1")
-        is_fat = library.read_bytes() == self.code
-        return [
-            isa
-            for isa in support.TARGETS
-            if (is_fat or (library.parent / f"amdgpu-packs/{library.name}/{isa}.pack").is_file())
-            and (library.parent / f"{name}/library/TensileLibrary_{isa}.dat").is_file()
-        ]
-
-
-ALL = list(support.TARGETS)
+old_debgen = functools.partial(releases.old_debgen, releases.RELEASE_0_2)
 
 
 # sid's apt has another solver, and bookworm's dpkg is the oldest that reads zstd.
 @pytest.fixture(params=["trixie", "sid", pytest.param("bookworm", marks=pytest.mark.long)])
 def machine(request, tmp_path, code):
-    with Chroot(request.param, shared=tmp_path) as chroot:
+    with Chroot(request.param, packages=["unattended-upgrades"], shared=tmp_path) as chroot:
         yield Machine(chroot, code)
 
 
@@ -82,82 +29,131 @@ def test_upgrade_from_debians_packages_and_back(machine):
     machine.run(f"{INSTALL} app libfoo-dev")
     before = machine.versions()
     machine.convert()
-    machine.run("apt upgrade -y")
+    machine.run("apt upgrade")
     assert set(machine.versions()) == {*EVERYTHING, "app", "libfoo-dev"}
     assert machine.versions()["libfoo0"] == "1.0-1a~packs1"
     assert machine.served() == machine.served("bar") == ALL
-    assert machine.chroot.output(f"dpkg --verify {' '.join(EVERYTHING)} debgen-converted") == ""
 
-    machine.run("rm -r /etc/apt/sources.list.d/repo.list repo; apt-get update")
-    machine.run("debgen-converted restore -y; apt-get autoremove -y --purge; apt-get update")
+    (way_back,) = blocks("The way back")
+    machine.run("rm -r /etc/apt/sources.list.d/repo.list repo")
+    machine.run(way_back.replace("sudo ", ""))
     assert machine.versions() == before
     assert machine.served() == machine.served("bar") == ALL
     machine.run(f"test ! -e /{LIBDIR}/amdgpu-packs; test ! -e /{LIBDIR}/libamdgpu-packs.so.1")
 
 
-def test_a_fresh_dev_package_brings_every_group(machine):
+@pytest.mark.parametrize("command", ["apt upgrade", "apt-get upgrade"])
+def test_debians_update_replaces_a_converted_library(machine, command):
     machine.convert()
+    machine.allow_new_packages()
     machine.run(f"{INSTALL} libfoo-dev")
-    assert machine.versions()["libfoo0"] == "1.0-1a~packs1"
+    assert set(machine.versions()) == {*parts("libfoo0"), "libfoo-dev"}
+
+    machine.upload(FIX)
+    machine.run(f"{command} -o APT::Get::Upgrade-Allow-New=false; apt-get autoremove")
+    assert machine.versions() == {"libfoo0": FIX, "libfoo-dev": FIX}
+    assert machine.served() == ALL
+
+    # Now the converted version, which needs packages that have gone, hides Debian's.
+    machine.upload(NEXT_FIX)
+    machine.convert()
+    machine.run(command)
+    assert machine.versions()["libfoo0"] == f"{NEXT_FIX}a~packs1"
     assert machine.served() == ALL
 
 
-def test_a_newer_version_is_reported_and_taken_in(machine):
-    """With only a group installed, apt by itself would see nothing to upgrade."""
-    assert "Warning: lib" not in machine.convert()
-    machine.run(f"{INSTALL} libbar0-gfx10 libfoo-dev")
-    assert set(machine.versions()) == {"libfoo-dev"} | parts("libfoo0", "gfx10") | parts(
-        "libbar0", "gfx10"
-    )
-
-    assert "Warning: libfoo0 1.0-1+deb13u1 is out" in machine.upload("1.0-1+deb13u1")
-    if machine.chroot.suite == "bookworm":
-        # Its apt cannot take back the libfoo0 that it has chosen for libfoo-dev. See the manual.
-        assert "Breaks: libfoo0" in machine.run("! apt upgrade -y").stdout
-        machine.run("apt-get upgrade -y")
-    else:
-        machine.run("apt upgrade -y")
-    assert machine.served() == machine.served("bar") == ["gfx1030"]
-
-    assert "is out" not in machine.convert()
-    machine.run("apt upgrade -y")
-    versions = machine.versions()
-    assert versions["libfoo0-gfx10"] == "1.0-1+deb13u1a~packs1"
-    assert versions["libfoo-dev"] == "1.0-1+deb13u1"
-    assert machine.served() == machine.served("bar") == ["gfx1030"]
-
-
-@pytest.mark.parametrize(
-    "command", ["apt-get dist-upgrade -y", f"{INSTALL} libfoo0", f"{INSTALL} libfoo-dev"]
-)
-def test_a_newer_version_never_removes_gpu_support(machine, command):
+def test_stock_unattended_upgrades_brings_a_fix_before_and_after_it_is_converted(machine):
     machine.convert()
-    machine.run(f"{INSTALL} app")
-    assert "is out" in machine.upload("1.0-2")
-    machine.run(f"{command}; apt-get autoremove -y")
-    assert "app" in machine.versions()
+    machine.run(f"{INSTALL} app libfoo-dev")
+    machine.upload(FIX)
+    machine.run("unattended-upgrade")
+    assert machine.versions()["libfoo0"] == FIX
     assert machine.served() == machine.served("bar") == ALL
-    has_arrived = machine.versions()["libfoo0"] == "1.0-2"
-    assert has_arrived or "upgrade" in command
-    assert ("is out" in machine.run("apt-get update").stdout) != has_arrived
+
+    machine.convert()
+    machine.run("apt upgrade")
+    assert machine.versions()["libfoo0"] == f"{FIX}a~packs1"
+
+    machine.upload(NEXT_FIX)
+    machine.convert()
+    machine.run("unattended-upgrade")
+    assert machine.versions()["libfoo0"] == NEXT_FIX
+    assert machine.served() == machine.served("bar") == ALL
 
 
-def test_the_marker_and_a_repository_of_one_group(machine):
+def test_a_named_group_stays_the_only_one_through_updates(machine):
+    machine.convert()
+    machine.run(f"{INSTALL} libbar0-gfx10 libfoo-dev")
+    assert set(machine.versions()) == {*GFX10, "libfoo-dev"}
+
+    machine.upload(FIX)
+    machine.run("apt upgrade; apt-get autoremove")
+    assert (machine.versions()["libfoo0"], machine.served()) == (FIX, ALL)
+
+    for version, command in (
+        (FIX, "apt upgrade"),
+        (NEXT_FIX, "apt-get upgrade"),
+        ("2-1", "apt full-upgrade"),
+    ):
+        machine.upload(version)
+        machine.convert()
+        machine.run(f"{command}; apt-get autoremove")
+        assert machine.versions()["libfoo0"] == f"{version}a~packs1"
+        assert machine.served() == machine.served("bar") == ["gfx1030"]
+
+
+def test_the_marker_chooses_the_groups(machine):
     machine.run(f"{INSTALL} app")
-    machine.convert("--group", "gfx11")
-    machine.run("apt upgrade -y; apt-get dist-upgrade -y")
-    assert machine.served() == machine.served("bar") == ALL  # This may be a gfx10 machine.
+    machine.convert()
     machine.rule_out_all_but("gfx11")
-    machine.run("apt upgrade -y")
+    machine.run("apt upgrade")
     assert machine.served() == machine.served("bar") == ["gfx1100"]
 
 
 def test_from_no_split_to_groups_and_back(machine):
     machine.run(f"{INSTALL} app libfoo-dev")
-    for revision, options in enumerate((["--no-split"], [], ["--no-split"]), 1):
-        machine.convert(*options)
-        machine.run("apt-get dist-upgrade -y")
-        versions = machine.versions()
-        assert versions["libfoo0"] == f"1.0-1a~packs{revision}"
-        assert {"app", "libfoo-dev"} <= set(versions)
+    for revision, option in enumerate(("--no-split", "--split"), 1):
+        machine.convert(option)
+        machine.run("apt upgrade; apt-get autoremove")
+        assert machine.versions()["libfoo0"] == f"1.0-1a~packs{revision}"
         assert machine.served() == machine.served("bar") == ALL
+
+
+@pytest.mark.parametrize(
+    ("installed", "groups", "served"),
+    [("app libfoo-dev", GROUPS, ALL), ("libbar0-gfx10", ["gfx10"], ["gfx1030"])],
+    ids=["all", "one-group"],
+)
+def test_a_machine_of_the_last_release_moves_over(machine, installed, groups, served):
+    machine.convert(program=old_debgen)
+    machine.run(f"{INSTALL} {installed}")
+    assert {"libfoo0-common", "debgen-converted"} < set(machine.versions())
+
+    machine.convert()
+    assert not list(machine.repo.glob("debgen-converted*"))
+    machine.run("apt upgrade; apt-get autoremove; apt-get update")
+    expected = {*parts("libfoo0", *groups), *parts("libbar0", *groups), *installed.split()}
+    assert set(machine.versions()) == expected
+    assert machine.served() == machine.served("bar") == served
+
+    machine.upload(FIX)
+    machine.run("unattended-upgrade")
+    assert (machine.versions()["libfoo0"], machine.served()) == (FIX, ALL)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [([], []), (["--no-split"], ["--split"]), ([], ["--no-split"])],
+    ids=["split", "to-split", "to-unsplit"],
+)
+def test_the_manuals_upgrade_step(machine, before, after):
+    """With a -dev package and one group, sid's plain apt upgrade prefers to keep -common."""
+    machine.convert(*before, program=old_debgen)
+    machine.run(f"{INSTALL} libfoo-dev {'libbar0' if before else 'libbar0-gfx10'}")
+    machine.convert(*after)
+    (step,) = blocks("A repository of debgen 0.2")
+    machine.run(step.replace("sudo ", ""))
+    assert not {"libfoo0-common", "debgen-converted"} & set(machine.versions())
+    assert machine.versions()["libfoo0"] == "1.0-1a~packs2"
+    assert machine.served() == machine.served("bar") == (ALL if after else ["gfx1030"])

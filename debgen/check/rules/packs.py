@@ -165,7 +165,7 @@ def replaces_missing(build: Build) -> Hits:
         for package in (
             v.package for v in split.group_packages if any(m.pack for m in v.package.members)
         ):
-            # A converted group package gets by with the Conflicts of its -common.
+            # A converted group package must not break Debian's own package.
             for field in ("Replaces",) if package.is_converted else ("Breaks", "Replaces"):
                 relations = package.related(field)
                 if not any((r.name, r.operator) == (split.base, "<<") for r in relations):

@@ -26,16 +26,9 @@ def _missing(subject: Packages, package: Package, field: str, wanted: list[str])
         yield Skip(f"substvars fill the relations of {package.name}; check the built packages")
 
 
-def _stands_in_without_code(common: Package, base: str) -> bool:
-    """Whether -common alone, with no GPU code, satisfies whatever depends on the library.
-
-    A converted one provides the original version, but only beside a group of its own version.
-    """
-    needs_group = Clause.of(Relation(base, "=", common.version))
-    provided = [relation for relation in common.related("Provides") if relation.name == base]
-    if any(relation.version == common.version for relation in provided):
-        return True
-    return bool(provided) and needs_group not in common.clauses("Depends")
+def _for_the_archive(subject: Packages) -> list[SplitPackages]:
+    """convert lays its packages out in another way, and nobody edits their relations."""
+    return [split for split in subject.splits if not split.first.is_converted]
 
 
 @rule(
@@ -46,7 +39,7 @@ def group_package_provides_wrong(subject: Packages) -> Hits:
     """One group package alone must satisfy whatever depends on the library, and only a versioned
     Provides satisfies a versioned dependency. `amdgpu-code-GROUP` is how a machine's marker package
     keeps out the group packages that it has no GPU for."""
-    for split in subject.splits:
+    for split in _for_the_archive(subject):
         for part in split.group_packages:
             package, code = part.package, names.code(part.suffix)
             wanted = [Relation(split.base, "=", package.same_version)]
@@ -56,7 +49,7 @@ def group_package_provides_wrong(subject: Packages) -> Hits:
             for name in package.related_names("Provides"):
                 if name != code and (names.is_virtual(name) or name == names.meta(split.base)):
                     yield Hit(package.place("Provides"), f"{package.name} must not provide {name}")
-        if split.common and _stands_in_without_code(split.common, split.base):
+        if split.common and split.base in split.common.related_names("Provides"):
             message = f"{split.common.name} must not provide {split.base}"
             yield Hit(split.common.place("Provides"), message)
 
@@ -68,7 +61,7 @@ def group_package_provides_wrong(subject: Packages) -> Hits:
 def group_package_lacks_common(subject: Packages) -> Hits:
     """The `-common` package holds the files that all group packages share, the library itself among
     them. A group package is of no use without it, or with another version."""
-    for split in subject.splits:
+    for split in _for_the_archive(subject):
         common = names.common(split.base)
         if split.lacks_common and isinstance(subject, Source) and split.group_packages:
             yield Hit(split.first.place(), f"there is no package {common}")
@@ -107,7 +100,7 @@ def conflicts_missing(subject: Packages) -> Hits:
     """The unsplit package has the library at the path where `-common` has the cut one. Policy
     prefers Breaks for a split, but keeps Conflicts for packages that must not be unpacked together.
     These must not: Breaks lets `dpkg -i` of the old package overwrite the cut library."""
-    for split in subject.splits:
+    for split in _for_the_archive(subject):
         group_packages = [part.package for part in split.group_packages]
         if split.lacks_common and not isinstance(subject, Source):
             yield split.skip
@@ -204,7 +197,7 @@ def metapackage_wrong(subject: Packages) -> Hits:
     GPUs without code. It must not insist on any one group: where the library lacks a machine's
     group, apt would remove the marker. It holds no binaries, since one group package may be
     installed in its place."""
-    for split in subject.splits:
+    for split in _for_the_archive(subject):
         meta = split.meta
         if meta is None:
             if isinstance(subject, Source):
