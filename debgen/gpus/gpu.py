@@ -7,6 +7,9 @@ from typing import NamedTuple
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Isa
 
+# The source of a GPU that a pasted text names, though no program's output in it shows that GPU.
+ONLY_NAMED = "text"
+
 
 @dataclass(frozen=True)
 class Gpu:

@@ -81,25 +81,21 @@ class Names:
                 self._cpus.setdefault(_key(model), set()).add(isa.name)
             self._integrated.update(map(_key, isa.integrated_models))
 
-    def codename(self, text: str, cut: bool = False) -> set[str]:
+    def codename(self, text: str) -> set[str]:
         """By the codename that starts the text, as in "Navi 21 GL-XL"."""
         words = _words(text)
         for end in range(min(len(words), 4), 0, -1):
             key, rest = "".join(words[:end]), words[end:]
             if key in self._codenames and not (rest and rest[0].isdecimal()):
-                if cut and len(rest) < 2:
-                    return self._codenames[key] | _extensions(self._codenames, "".join(words))
                 return self._codenames[key]
         return set()
 
-    def product(self, text: str, cut: bool = False) -> set[str]:
-        """By the product names in the text. With `cut`, its end may be missing."""
+    def product(self, text: str) -> set[str]:
+        """By the product names in the text."""
         words = _words(text)
         found: set[str] = set()
         for start, end in self._spans(words):
             found |= self._products["".join(words[start:end])]
-            if cut:
-                found |= _extensions(self._products, "".join(words[start:]))
         return found
 
     def short_product(self, text: str) -> set[str]:
@@ -135,17 +131,16 @@ class Names:
                     break
             start += 1
 
-    def device(self, text: str, cut: bool = False) -> set[str]:
+    def device(self, text: str) -> set[str]:
         """By a name as in pci.ids, "Codename [Product/Product]", or by either half alone."""
         chip, bracket, products = text.partition("[")
         if not bracket and re.search(r"radeon|instinct|graphics", chip, re.IGNORECASE):
-            return self.product(chip, cut)
-        by_chip = self.codename(chip, cut and not bracket)
+            return self.product(chip)
+        by_chip = self.codename(chip)
         if len(by_chip) == 1:
             return by_chip
         listed = products.partition("]")[0] if bracket else chip
-        cut = cut and "]" not in products
-        by_product = set().union(*(self.product(name, cut) for name in listed.split("/")[:20]))
+        by_product = set().union(*(self.product(name) for name in listed.split("/")[:20]))
         return (by_chip & by_product or by_chip) if by_chip else by_product
 
     def typed(self, text: str) -> set[str]:
@@ -213,10 +208,6 @@ class Names:
 
 def _is_suffix(following: list[str]) -> bool:
     return any(word.isalpha() and len(word) <= 3 and word not in _HARMLESS for word in following)
-
-
-def _extensions(table: dict[str, set[str]], start: str) -> set[str]:
-    return {isa for key, isas in table.items() if key.startswith(start) for isa in isas}
 
 
 def identify(archmap: ArchMap, text: str) -> Gpu:

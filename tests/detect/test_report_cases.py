@@ -1,4 +1,8 @@
-"""The reports in reports/: reconstructions of public bug reports, with model-labelled answers."""
+"""The reports in reports/, and their model-labelled answers.
+
+Each was written for this project, in the format and with the facts of the public report that
+expected.tsv gives as its source.
+"""
 
 import csv
 import json

@@ -1,131 +1,151 @@
 """GPUs from what people paste into bug reports.
 
-The tools that list a machine's devices each have a parser: `lspci`, `agents` (rocminfo and the
-like), `smi` and `topology`. Each yields listings: one run's view of the machine. Any other text
-goes through one general reader: `evidence` finds the names, `context` and `mentions` tell a device
-from a list of targets, and `freetext` makes listings of those. The listings overlap, so `merge`
-makes one list of them, and `counting` looks for signs that it is incomplete.
+What a program printed about the machine decides. Without that, every GPU that the text names
+counts, since one group too many costs a few MiB and one too few costs the GPU.
+
+paste      from bytes to plain lines
+lspci      which of lspci's devices are GPUs, and whether it shows them all
+spelling   one spelling for PCI IDs, and no lists of build targets
+clues      each PCI ID, ISA and product name, and whether a program printed it
+devices    which clues describe the same device, and which GPU that is
+topology   KFD's properties files, which are all numbers
+merge      one list from several programs' views
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from debgen.base.errors import UserError
-from debgen.gpus.archmap import ArchMap
-from debgen.gpus.gpu import Gpu, Survey, rank
+from debgen.gpus import override
+from debgen.gpus.archmap import OVERRIDE, ArchMap
+from debgen.gpus.gpu import ONLY_NAMED, Gpu, Survey, rank
 from debgen.gpus.names import Names
-from debgen.gpus.reports import agents, counting, freetext, lspci, mentions, smi, topology
-from debgen.gpus.reports.device import Listing
-from debgen.gpus.reports.mentions import Mention
-from debgen.gpus.reports.merge import merge
-from debgen.gpus.reports.paste import clean
+from debgen.gpus.reports import clues, lspci, merge, paste, spelling, topology
+from debgen.gpus.reports.clues import Kind
+from debgen.gpus.reports.devices import Device, gather, identify
 from debgen.gpus.sysfs import WSL_DOUBT
 
+CLUE_LIMIT = 20_000
 DEVICE_LIMIT = 1024
 
-_ASK = "Ask for the output of: lspci -nn -d 1002:"
+_ASK = "`lspci -nn -d 1002:` on that machine settles it."
 # In a shell, a program, a unit file or a sentence; or printed on the next line.
-_OVERRIDE = re.compile(
-    r"HSA_OVERRIDE_GFX_VERSION(?:_\d{1,3})?(?:\W{1,8}(?:is|to|set|as|value)\b){0,3}\W{1,8}"
-    r"(\d\d?\.\d\d?\.\d\d?)",
+_OVERRIDE_VALUE = re.compile(
+    rf"{OVERRIDE}(?:_\d{{1,3}})?(?:\W{{1,8}}[a-z]{{1,8}}\b){{0,3}}\W{{1,8}}(\d\d?\.\d\d?\.\d\d?)",
     re.IGNORECASE,
 )
+_WSL = re.compile(r"Microsoft.{0,20}(?:Basic Render|Device 008[ae])|1414:008[ae]|WSL environment")
+# Such a processor mostly drives a card, and its own two compute units are not what is meant.
+_DESKTOP_CPU = re.compile(r"\d{4}(?:H?X(?:3D)?)?\b(?<!\d{5})")
 
 
 def read_report(archmap: ArchMap, text: str) -> Survey:
-    """The GPUs that the text establishes, the main one first."""
-    text = clean(text)
+    """The GPUs of the machine that the text is about, the main one first."""
+    text = paste.clean(text)
     names = Names(archmap)
-    bus = lspci.parse(text)
-    listings, mentioned = _read(names, text, bus)
-    established = freetext.established(mentioned, tools_list_gpus=bool(listings))
-    listings += freetext.listings(names, established)
-    gpus = merge(names, listings, set(_OVERRIDE.findall(text)))
-    notes = [f"{gap} {_ASK}" for gap in _gaps(text, bus, gpus)] if gpus else []
+    devices = _devices(names, text)
+    identified = [device for device in devices if not device.is_nameless]
+    values = _OVERRIDE_VALUE.findall(text)
+    forced = {isa for value in values if (isa := override.isa_of_value(archmap, value))}
 
-    # lspci would have shown a processor's graphics if they were switched on.
-    if not bus.seen and (graphics := freetext.cpu_graphics(names, text, mentioned, gpus)):
-        gpus.append(graphics)
-        notes.append(f"{graphics} is taken from the processor's name. {_ASK}")
-    unexplained = list(freetext.unexplained(archmap, mentioned, gpus))
-    if not gpus:
-        return _without_gpus(text, bus, unexplained)
-    if doubts := [m for m in unexplained if freetext.casts_doubt(archmap, m, gpus)]:
-        return Survey(rank(archmap, gpus), tuple(notes), _unclear(doubts))
-    if not bus.seen and counting.counts_more(text, mentioned, gpus):
-        doubt = f"The text counts more devices than it shows, and one may be a card. {_ASK}"
+    printed = [device for device in identified if device.reported]
+    gpus = merge.reported_gpus(names, printed, topology.gpus(archmap, text), forced)
+    if not re.search(r"\bAgent 1\b|/properties", text) or "ROCR_VISIBLE_DEVICES=" in text:
+        gpus = [replace(gpu, indexes=()) for gpu in gpus]  # An excerpt does not show the numbers.
+    named = _named(names, [device for device in identified if not device.reported], gpus)
+    if gpus and named and all(gpu.unknown and gpu.shown_as for gpu in gpus):
+        gpus = []  # All that the programs show is an override's work.
+
+    if gpus:
+        notes = [f"{gap} {_ASK}" for gap in _gaps(text, gpus, named)]
+        doubt = None
+        if all(gpu.integrated for gpu in gpus) and _has_a_second_device(devices):
+            doubt = f"Beside the integrated GPU, the text shows one that it does not name. {_ASK}"
         return Survey(rank(archmap, gpus), tuple(notes), doubt)
-    if counting.misses_a_card(text, mentioned, gpus):
-        doubt = f"Beside the integrated GPU, the text shows one that it does not identify. {_ASK}"
-        return Survey(rank(archmap, gpus), tuple(notes), doubt)
-    if unexplained:
-        notes.append(_unclear(unexplained))
-    return Survey(rank(archmap, gpus), tuple(notes))
+    if not named and not lspci.is_shown(text):
+        named = _graphics_of_processors(names, devices)
+    if named:
+        note = f"The text only names {_listed(named)}: no program's output shows the GPUs. {_ASK}"
+        return Survey(rank(archmap, named), (note,))
+    return _without_gpus(text)
 
 
-def _read(names: Names, text: str, bus: lspci.Bus) -> tuple[list[Listing], list[Mention]]:
-    """The tools' listings, and the mentions in the rest of the text."""
-    by_agents = list(filter(None, agents.listings(text)))
-    by_smi = list(filter(None, smi.listings(text)))
-    by_kfd = topology.listings(names.archmap, text)
-    listings = [*by_kfd, *by_agents, *by_smi, *bus.listings, *agents.bare_listings(text)]
-    distinct = list(dict.fromkeys(filter(None, listings)))
-    if sum(map(len, distinct)) > DEVICE_LIMIT:
+def _devices(names: Names, text: str) -> list[Device]:
+    prepared = spelling.normalise(lspci.without_other_devices(text))
+    found = list(islice(clues.find(names, prepared), CLUE_LIMIT + 1))
+    if len(found) > CLUE_LIMIT:
+        raise UserError(
+            f"the report names GPUs more than {CLUE_LIMIT:,} times",
+            remedy="keep only the start of the log",
+        )
+    devices = gather(names.archmap, found)
+    kinds = {tuple(map(each.text, Kind)) for each in devices if not each.is_nameless}
+    if len(kinds) > DEVICE_LIMIT:
         raise UserError(
             f"the report lists more than {DEVICE_LIMIT:,} devices", remedy="give one machine's"
         )
-
-    def is_tools_line(line: str) -> bool:
-        return lspci.reads(line) or bool(
-            (by_agents and agents.reads(line)) or (by_smi and smi.reads(line))
-        )
-
-    return distinct, list(mentions.find(names, text, is_tools_line))
+    return devices
 
 
-def _without_gpus(text: str, bus: lspci.Bus, unexplained: Sequence[Mention]) -> Survey:
-    if bus.wsl or "WSL environment detected" in text:
-        return Survey((), doubt=WSL_DOUBT)
-    if unexplained:
-        return Survey((), doubt=_unclear(unexplained))
-    if bus.rules_out_amd:
-        return Survey((), (f"If that lspci output was filtered, it may miss a GPU. {_ASK}",))
-    return Survey((), doubt=f"{_why_not(text, bus)} {_ASK}")
+def _named(names: Names, devices: Sequence[Device], reported: Sequence[Gpu]) -> list[Gpu]:
+    """The GPUs that are named, and that no program shows."""
+    shown = {isa for gpu in reported for isa in (gpu.isa, gpu.shown_as) if isa}
+    gpus = [replace(identify(names, device, ONLY_NAMED), address=None) for device in devices]
+    gpus = merge.distinct(names.archmap, gpus)
+    return [gpu for gpu in gpus if not shown & {gpu.isa, *gpu.candidates}]
 
 
-def _unclear(unexplained: Sequence[Mention]) -> str:
-    names = list(dict.fromkeys(map(freetext.describe, unexplained)))
-    shown = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
-    return (
-        f"The text names {shown}, but does not establish that the machine has it, or which GPU "
-        f"that is. If you know, use --gpu. {_ASK}"
-    )
+def _graphics_of_processors(names: Names, devices: Sequence[Device]) -> list[Gpu]:
+    gpus = []
+    for cpu in (device.clues[Kind.CPU] for device in devices if Kind.CPU in device.clues):
+        if cpu.isas and not _DESKTOP_CPU.search(cpu.text):
+            gpus.append(names.settle(Gpu(ONLY_NAMED, name=cpu.text), cpu.isas))
+    return merge.distinct(names.archmap, gpus)
 
 
-def _gaps(text: str, bus: lspci.Bus, gpus: Sequence[Gpu]) -> Iterator[str]:
+def _has_a_second_device(devices: Sequence[Device]) -> bool:
+    """Whether a program numbers two AMD devices, and gives one of them no name."""
+    numbered = [device for device in devices if device.reported and Kind.NUMBER in device.clues]
+    known = {device.text(Kind.NUMBER) for device in numbered if not device.is_nameless}
+    labels = {device.text(Kind.NUMBER) for device in numbered}
+    for nameless in labels - known:
+        kind = nameless.rstrip("0123456789")
+        if any(other != nameless and other.startswith(kind) for other in labels):
+            return True
+    return False
+
+
+def _listed(gpus: Sequence[Gpu]) -> str:
+    return ", ".join(map(str, gpus[:4])) + (" and others" if len(gpus) > 4 else "")
+
+
+def _gaps(text: str, gpus: Sequence[Gpu], named: Sequence[Gpu]) -> Iterator[str]:
     """Signs that these are not all the machine's GPUs, or not its true ones."""
-    if any(bus.listings):
-        if bus.filtered and all(gpu.integrated for gpu in gpus):
-            yield "That lspci command leaves out devices, and a discrete GPU may be among them."
-    elif agents.is_cut_off(text):
+    if named:
+        yield f"The text also names {_listed(named)}, which no program's output in it shows."
+    elif lspci.is_filtered(text) and all(gpu.integrated for gpu in gpus):
+        yield "That lspci command leaves out devices, and a discrete GPU may be among them."
+    elif re.search(r"\*\s{1,200}Agent \d", text) and "*** Done" not in text:
         yield "This is not all of rocminfo's output, so GPUs may be missing."
     elif topology.is_incomplete(text):
         yield "A KFD node is unreadable or cut short, so a GPU may be missing."
-    elif (
-        "HSA_OVERRIDE_GFX_VERSION" in text
-        and not _OVERRIDE.search(text)
-        and not all(gpu.pci_id for gpu in gpus)
-    ):
-        yield "The text mentions HSA_OVERRIDE_GFX_VERSION. If it was set, the ISA may be false."
+    elif OVERRIDE in text and not _OVERRIDE_VALUE.search(text) and not gpus[0].pci_id:
+        yield f"The text mentions {OVERRIDE}. If it was set, the ISA may be false."
 
 
-def _why_not(text: str, bus: lspci.Bus) -> str:
+def _without_gpus(text: str) -> Survey:
+    if _WSL.search(text):
+        return Survey((), doubt=WSL_DOUBT)
+    if lspci.rules_out_amd(text):
+        return Survey((), (f"If that lspci output was filtered, it may miss a GPU. {_ASK}",))
     if not text.strip():
-        return "The report is empty."
-    if bus.seen:
-        return "This part of lspci's output shows no AMD GPU, but it does not rule one out."
-    if "rock module is not loaded" in text.lower():
-        return "rocminfo found no driver, which says nothing about the hardware."
-    if re.search(r"HSA Agents|HSA_STATUS_ERROR|Device Type: +CPU|ROCk module|/dev/kfd", text):
-        return "rocminfo lists no GPU here, but it leaves out any that failed to start."
-    return "Nothing in the text identifies an AMD GPU of the machine."
+        cause = "The report is empty."
+    elif lspci.is_shown(text):
+        cause = "This part of lspci's output shows no AMD GPU, but it does not rule one out."
+    elif re.search(r"HSA Agents|HSA_STATUS_ERROR|ROCk module|/dev/kfd", text):
+        cause = "rocminfo lists no GPU here, but it leaves out any that has no driver or failed."
+    else:
+        cause = "Nothing in the text identifies an AMD GPU of the machine."
+    return Survey((), doubt=f"{cause} {_ASK}")

@@ -1,149 +1,96 @@
-"""One list of GPUs from several tools' listings of the same machine."""
+"""One list of GPUs from devices that a text may show several times, and in several ways."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from debgen.gpus.archmap import ArchMap
-from debgen.gpus.gpu import Gpu, isa_name
+from debgen.gpus.gpu import Gpu
 from debgen.gpus.names import Names
-from debgen.gpus.reports.device import Listing, disguise, identify
+from debgen.gpus.reports.clues import Kind
+from debgen.gpus.reports.devices import Device, identify
+
+REPORTED = "report"  # a Gpu's source, if a program printed it
 
 
-@dataclass(frozen=True)
-class _Card:
-    gpu: Gpu
-    sure: bool  # an override cannot have changed its ISA
-    suspect: bool = False  # it may be another listing's card, under an override
-
-
-def merge(names: Names, listings: Iterable[Listing], overrides: set[str]) -> list[Gpu]:
-    """`overrides` are the values of HSA_OVERRIDE_GFX_VERSION that the text mentions."""
-    archmap = names.archmap
-    forced = {isa_name(*map(int, version.split("."))) for version in overrides}
-    usual = {isa.override for isa in archmap.isas.values() if isa.override}
-
-    def trust(cards: list[_Card]) -> tuple[bool, bool, bool]:
-        doubtful = {card.gpu.isa for card in cards if not card.sure}
-        return bool(doubtful), bool(doubtful & forced), bool(doubtful & usual)
-
-    views = [_cards(names, listing) for listing in listings]
-    # An override that shows on one GPU has changed the others too.
-    forced.update(card.gpu.shown_as for cards in views for card in cards if card.gpu.shown_as)
-    merged: list[_Card] = []
-    for cards in sorted(views, key=trust):
-        _add(archmap, merged, cards, forced)
-    return [
-        disguise(card.gpu, card.gpu.isa)
-        if card.gpu.isa and not card.sure and (card.suspect or card.gpu.isa in forced)
-        else card.gpu
-        for card in merged
-    ]
-
-
-def _cards(names: Names, listing: Listing) -> list[_Card]:
-    """A device whose PCI function is not 0 is a partition of the card before it."""
-    cards: list[_Card] = []
-    for listed in listing:
-        gpu, sure = identify(names, listed)
-        last = cards[-1].gpu if cards else None
-        if last and gpu.address and _slot(gpu) == _slot(last) and gpu.address[-1] != "0":
-            whole = replace(last, simds=last.simds + gpu.simds, indexes=last.indexes + gpu.indexes)
-            cards[-1] = replace(cards[-1], gpu=whole)
+def distinct(archmap: ArchMap, gpus: Iterable[Gpu]) -> list[Gpu]:
+    """GPUs that are alike count as one, unless their addresses differ."""
+    found: list[Gpu] = []
+    # Those with an ISA go first, so that a vague name can be taken for one of them.
+    for gpu in sorted(gpus, key=lambda gpu: (gpu.unknown, gpu.address is None)):
+        place = next((n for n, other in enumerate(found) if _same(archmap, other, gpu)), None)
+        if place is None:
+            found.append(gpu)
         else:
-            cards.append(_Card(gpu, sure))
-    return cards
+            found[place] = _combined(found[place], gpu)
+    return found
 
 
-def _slot(gpu: Gpu) -> str | None:
-    """Bus and device. rocminfo does not give the domain."""
-    return gpu.address[-7:-2] if gpu.address else None
+def _same(archmap: ArchMap, old: Gpu, new: Gpu) -> bool:
+    # rocminfo does not give an address's domain.
+    if old.address and new.address and old.address[-7:] != new.address[-7:]:
+        return False
+    if old.isa and new.isa:
+        one, other = archmap.isas[old.isa], archmap.isas[new.isa]
+        return (one.revision_of or one.name) == (other.revision_of or other.name)
+    if old.pci_id and new.pci_id:
+        return old.pci_id == new.pci_id
+    return old.isa in new.candidates or old.name == new.name or bool(old.address and new.address)
 
 
-def _add(archmap: ArchMap, merged: list[_Card], cards: list[_Card], forced: set[str]) -> None:
-    """Pair each card with one that an earlier listing showed, by the best evidence, or add it."""
-    sure_isas = {card.gpu.isa for card in merged if card.sure}
-    shipped = {isa for suite in archmap.suites.values() for isa in suite.targets}
-
-    def same_slot(old: _Card, new: _Card) -> bool:
-        compatible = old.gpu.isa == new.gpu.isa or not (old.gpu.isa and new.gpu.isa and new.sure)
-        return _slot(old.gpu) is not None and _slot(old.gpu) == _slot(new.gpu) and compatible
-
-    def same_kind(old: _Card, new: _Card) -> bool:
-        a, b = old.gpu, new.gpu
-        if a.pci_id and b.pci_id:
-            return a.pci_id == b.pci_id
-        if a.isa and b.isa:
-            one, other = archmap.isas[a.isa], archmap.isas[b.isa]
-            return (one.revision_of or one.name) == (other.revision_of or other.name)
-        return a.isa in b.candidates or b.isa in a.candidates or a.name == b.name
-
-    def disguised(old: _Card, new: _Card) -> bool:
-        name = new.gpu.isa or new.gpu.shown_as
-        if new.sure or not name or not old.gpu.isa or old.gpu.vfio:
-            return False
-        real, shown = archmap.isas[old.gpu.isa], archmap.isas[name]
-        # People pose as a relative that libraries have code for.
-        kin = archmap.group_of(real.name) == archmap.group_of(name)
-        tempting = kin and (name in shipped or _is_first_stepping(archmap, name))
-        return (
-            shown.name in forced
-            or shown.name in (real.override, *real.misreported)
-            or (old.sure and (shown.name in sure_isas or tempting))
-        )
-
-    def nameless(old: _Card, new: _Card) -> bool:
-        """One of the two is known only as, say, "AMD Radeon Graphics"."""
-        return any(
-            g.unknown and not (g.pci_id or g.candidates or g.address or "gfx" in g.name)
-            for g in (old.gpu, new.gpu)
-        )
-
-    free = list(range(len(merged)))
-    rules: tuple[Callable[[_Card, _Card], bool], ...] = (same_slot, same_kind, disguised, nameless)
-    for rule in rules:
-        left = []
-        for card in cards:
-            place = next((place for place in free if rule(merged[place], card)), None)
-            if place is None:
-                left.append(card)
-            else:
-                free.remove(place)
-                merged[place] = _combine(archmap, merged[place], card)
-        cards = left
-    # Each listing has a card that the other lacks: two cards, or one under a careless override.
-    missed = any(
-        card.sure and not card.gpu.vfio and archmap.group_of(card.gpu.isa or "")
-        for card in (merged[place] for place in free)
-    )
-    merged.extend(
-        replace(card, suspect=missed and _is_first_stepping(archmap, card.gpu.isa))
-        for card in cards
+def _combined(old: Gpu, new: Gpu) -> Gpu:
+    return replace(
+        old,
+        integrated=old.integrated or new.integrated,
+        pci_id=old.pci_id or new.pci_id,
+        indexes=tuple(sorted({*old.indexes, *new.indexes})),
+        shown_as=old.shown_as or new.shown_as,
     )
 
 
-def _is_first_stepping(archmap: ArchMap, isa: str | None) -> bool:
-    """As the overrides that people copy from one another are: 9.0.0, 10.3.0, 11.0.0."""
-    return isa is not None and archmap.isas[isa].version[2] == 0
+def reported_gpus(
+    names: Names, devices: Sequence[Device], from_kfd: Sequence[Gpu], forced: Collection[str]
+) -> list[Gpu]:
+    """`forced` has the ISAs that the text sets HSA_OVERRIDE_GFX_VERSION to.
+
+    A GPU of which only such an ISA is known has no `isa`, but a `shown_as`.
+    """
+    archmap = names.archmap
+    numbers = _agent_numbers(devices)
+    sure, unsure = list(from_kfd), []
+    for device in devices:
+        gpu = identify(names, device, REPORTED)
+        if device.by_runtime and device.text(Kind.NUMBER) in numbers:
+            gpu = replace(gpu, indexes=(numbers.index(device.text(Kind.NUMBER)),))
+        (unsure if gpu.isa and not device.by_hardware else sure).append(gpu)
+
+    sure = distinct(archmap, sure)
+    shown = {isa for device in devices for isa in device.by_runtime}
+    others = []
+    for gpu in distinct(archmap, unsure):
+        assert gpu.isa
+        # A GPU that a runtime shows under its own ISA is under no override.
+        posing = [g for g in sure if g.isa not in shown and _may_pose(archmap, g, gpu.isa, forced)]
+        if any(other.isa == gpu.isa for other in sure) or not (posing or gpu.isa in forced):
+            others.append(gpu)
+        elif not posing:
+            others.append(Gpu(REPORTED, name=f"a GPU shown as {gpu.isa}", shown_as=gpu.isa))
+        elif gpu.isa not in archmap.isas[posing[0].isa or ""].misreported:
+            sure[sure.index(posing[0])] = replace(posing[0], shown_as=gpu.isa)
+    return distinct(archmap, [*sure, *others])
 
 
-def _combine(archmap: ArchMap, old: _Card, new: _Card) -> _Card:
-    """The earlier card, with what only the later one knows."""
-    early = new.gpu.isa and old.gpu.isa and archmap.isas[new.gpu.isa].revision_of == old.gpu.isa
-    if early or (old.gpu.unknown and not new.gpu.unknown):
-        old, new = new, old
-    a, b = old.gpu, new.gpu
-    shown_as = None
-    if a.isa and b.isa and not new.sure and not early:
-        shown_as = None if b.isa in (a.isa, *archmap.isas[a.isa].misreported) else b.isa
-    gpu = replace(
-        a,
-        name=b.name if a.isa == b.isa and "Radeon" in b.name and "[" not in b.name else a.name,
-        integrated=a.integrated or (b.integrated and a.isa == b.isa),
-        pci_id=a.pci_id or b.pci_id,
-        address=a.address or b.address,
-        simds=a.simds or b.simds,
-        indexes=a.indexes or b.indexes,
-        driver=a.driver or b.driver,
-        shown_as=a.shown_as or b.shown_as or shown_as,
-    )
-    return _Card(gpu, old.sure or (new.sure and a.isa == b.isa), old.suspect)
+def _may_pose(archmap: ArchMap, gpu: Gpu, shown: str, forced: Collection[str]) -> bool:
+    """Whether it is usual for a runtime to show this GPU under that ISA."""
+    if gpu.isa is None:
+        return False
+    isa = archmap.isas[gpu.isa]
+    is_forced = shown in forced and archmap.group_of(shown) == archmap.group_of(gpu.isa)
+    return is_forced or shown in (gpu.shown_as, isa.override, *isa.misreported)
+
+
+def _agent_numbers(devices: Sequence[Device]) -> list[str]:
+    """rocminfo's GPU agents, in the order in which ROCR_VISIBLE_DEVICES counts them."""
+    labels = [device.text(Kind.NUMBER) for device in devices if device.by_runtime]
+    agents = [label for label in labels if re.fullmatch(r"Agent \d+", label)]
+    return agents if len(set(agents)) == len(agents) else []

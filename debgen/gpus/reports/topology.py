@@ -1,12 +1,11 @@
 """KFD's properties files, from cat or grep."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from debgen.gpus import kfd
 from debgen.gpus.archmap import ArchMap
-from debgen.gpus.reports.device import ListedDevice, Listing
+from debgen.gpus.gpu import Gpu
 
 _PROPERTY = re.compile(
     r"(?:(?<!\d)(\d{1,4})/properties[:-] ?|(?<!\w))"
@@ -37,11 +36,9 @@ def is_incomplete(text: str) -> bool:
     )
 
 
-def listings(archmap: ArchMap, text: str) -> Iterator[Listing]:
+def gpus(archmap: ArchMap, text: str) -> list[Gpu]:
     ordered = _nodes(text)
-    gpus = [node for node in ordered if kfd.is_gpu(node) and _is_named(node)]
+    cards = kfd.cards(archmap, [node for node in ordered if kfd.is_gpu(node) and _is_named(node)])
     # Without the CPU's node this is an excerpt, which does not show how the GPUs are numbered.
-    whole = bool(gpus) and not kfd.is_gpu(ordered[0]) and len(ordered) <= 10
-    yield tuple(
-        ListedDevice(gpu if whole else replace(gpu, indexes=())) for gpu in kfd.cards(archmap, gpus)
-    )
+    whole = bool(cards) and not kfd.is_gpu(ordered[0]) and len(ordered) <= 10
+    return [replace(gpu, indexes=gpu.indexes if whole else (), nodes=()) for gpu in cards]

@@ -8,7 +8,7 @@ from debgen.base import names
 from debgen.base.errors import UserError
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Fit, Suite
-from debgen.gpus.gpu import Gpu, Survey, rank
+from debgen.gpus.gpu import ONLY_NAMED, Gpu, Survey, rank
 from debgen.gpus.needs import coverage
 from debgen.gpus.needs.requirements import Unit
 from debgen.machine.detect.package import GpuPackage, InstalledCode, Targets, is_plain_library
@@ -160,7 +160,11 @@ def choose(
     grouped = [gpu for gpu in gpus if group_name(archmap, gpu)]
     # An unknown GPU may be the main one, so an integrated one must not answer in its place.
     unknown = bool(survey.doubt) or any(g.unknown and not (g.vfio and grouped) for g in gpus)
-    wanted = tuple(g for g in grouped if not g.integrated or (g is grouped[0] and not unknown))
+    wanted = tuple(
+        g
+        for g in grouped
+        if not g.integrated or g.source == ONLY_NAMED or (g is grouped[0] and not unknown)
+    )
     matches = tuple(match(archmap, suite, package, gpu) for gpu in wanted for package in packages)
     usable = {each.package.name for each in matches if each.usable}
     verdicts = [package.name in usable for package in required]
