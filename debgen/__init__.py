@@ -1,3 +1,3 @@
 """Split Debian's ROCm packages by GPU group."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

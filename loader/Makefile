@@ -11,7 +11,8 @@ WARNINGS = -Wall -Wextra -Wshadow -Wconversion -Wmissing-prototypes -Wformat=2 -
 $(BUILD)/$(SONAME): $(SOURCES) $(wildcard *.h) exports.map
 	mkdir -p $(BUILD)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -fPIC -fvisibility=hidden $(WARNINGS) $(CPPFLAGS) $(CFLAGS) \
-		-shared -Wl,-soname,$(SONAME),--version-script=exports.map,-z,nodelete $(LDFLAGS) \
+		-shared -Wl,-soname,$(SONAME),--version-script=exports.map,-z,nodelete,-z,now \
+		-Wl,-Bsymbolic-functions $(LDFLAGS) \
 		-o $@ $(SOURCES) $(LDLIBS)
 
 install: $(BUILD)/$(SONAME)

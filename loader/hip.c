@@ -1,6 +1,5 @@
 #include "hip.h"
 
-#include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,29 +30,16 @@ static const struct hip *remember(const struct hip *hip)
     return &runtime->hip;
 }
 
-/* As the dynamic linker does: the global scope, with any tracer in LD_PRELOAD, and then the file's
- * own dependencies, which is where HIP is under RTLD_LOCAL. */
-static void *look_up(void *global, void *own, const char *name)
+const struct hip *hip_of(const struct loaded_file *file)
 {
-    void *address = global ? dlsym(global, name) : NULL;
-    return address || !own ? address : dlsym(own, name);
-}
-
-const struct hip *hip_of(const char *name)
-{
-    void *global = dlopen(NULL, RTLD_LAZY);
-    void *own = *name ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    struct scope scope = scope_open(file);
     struct hip hip;
 
-#define FIND(function, result, parameters) \
-    hip.function = (result(*) parameters)look_up(global, own, #function);
-    HIP_FUNCTIONS(FIND)
+#define FIND(function, ...) hip.function = (__typeof__(hip.function))scope_find(scope, #function);
+    WATCHED_FUNCTIONS(FIND)
+    OTHER_FUNCTIONS(FIND)
 #undef FIND
 
-    if (own)
-        dlclose(own);
-    if (global)
-        dlclose(global);
-    (void)dlerror(); /* The program must not take a failed lookup for one of its own. */
+    scope_close(scope);
     return hip.__hipRegisterFatBinary && hip.__hipUnregisterFatBinary ? remember(&hip) : NULL;
 }

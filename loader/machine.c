@@ -14,6 +14,7 @@
 #endif
 
 #define OVERRIDE "HSA_OVERRIDE_GFX_VERSION"
+#define LONGEST_PROPERTIES (4096 + 2) /* sysfs gives a page, and the names wanted come early */
 
 bool machine_has(const struct machine *machine, uint32_t version)
 {
@@ -33,23 +34,37 @@ static void add(struct machine *machine, uint32_t version)
         machine->versions[machine->count++] = version;
 }
 
+/* Not strtoul(): the loader must also run with a C library older than the one it was built with. */
+static uint32_t read_number(const char **text)
+{
+    uint32_t number = 0;
+
+    for (; **text >= '0' && **text <= '9'; ++*text)
+        number = number * 10 + (uint32_t)(**text - '0');
+    return number;
+}
+
 /* `key` is a newline, a name and a space. */
 static uint32_t property(const char *text, const char *key)
 {
     const char *line = strstr(text, key);
-    return line ? (uint32_t)strtoul(line + strlen(key), NULL, 10) : 0;
+
+    if (!line)
+        return 0;
+    line += strlen(key);
+    return read_number(&line);
 }
 
-static void read_node(struct machine *machine, int nodes, const char *name)
+/* `text` has room for LONGEST_PROPERTIES. */
+static void read_node(struct machine *machine, int nodes, const char *name, char *text)
 {
     char path[300];
-    char text[4096 + 2] = "\n"; /* sysfs gives a page at most, and the names wanted come early */
     ssize_t length = -1;
 
     snprintf(path, sizeof path, "%s/properties", name);
     int file = openat(nodes, path, O_RDONLY | O_CLOEXEC);
     if (file >= 0)
-        length = read(file, text + 1, sizeof text - 2);
+        length = read(file, text + 1, LONGEST_PROPERTIES - 2);
     /* A container or a scheduler denies this GPU to the process, and ROCr skips it too. */
     if (length < 0 && errno != EPERM)
         machine->known = false;
@@ -58,6 +73,7 @@ static void read_node(struct machine *machine, int nodes, const char *name)
     if (length < 0)
         return;
 
+    text[0] = '\n';
     text[length + 1] = '\0';
     if (!property(text, "\nsimd_count "))
         return;
@@ -71,12 +87,16 @@ static void read_node(struct machine *machine, int nodes, const char *name)
 static void add_overrides(struct machine *machine)
 {
     for (char **variable = environ; variable && *variable; variable++) {
-        unsigned major, minor, stepping;
         if (strncmp(*variable, OVERRIDE, strlen(OVERRIDE)) != 0)
             continue;
         const char *value = strchr(*variable, '=');
-        if (value && sscanf(value + 1, "%u.%u.%u", &major, &minor, &stepping) == 3)
-            add(machine, major * 10000 + minor * 100 + stepping);
+        uint32_t version = 0, parts = 0;
+        for (; value && parts < 3 && *value == (parts ? '.' : '='); parts++) {
+            value += 1 + strspn(value + 1, " \t");
+            version = version * 100 + read_number(&value);
+        }
+        if (parts == 3)
+            add(machine, version);
     }
 }
 
@@ -97,9 +117,13 @@ struct machine machine_read(void)
             machine.known = false;
         return machine;
     }
-    for (const struct dirent *node = readdir(nodes); node; node = readdir(nodes))
+    char *text = malloc(LONGEST_PROPERTIES); /* A thread's stack may be as small as 16 KiB. */
+    if (!text)
+        machine.known = false;
+    for (const struct dirent *node = readdir(nodes); node && text; node = readdir(nodes))
         if (node->d_name[0] != '.')
-            read_node(&machine, dirfd(nodes), node->d_name);
+            read_node(&machine, dirfd(nodes), node->d_name, text);
+    free(text);
     closedir(nodes);
 
     if (machine.count)

@@ -1,19 +1,29 @@
-/* Telling the user that a call failed for want of GPU code. Libraries such as rocSPARSE drop the
- * error and return success, so nobody else would. */
+/* Telling the user that a GPU has no code. Libraries such as rocSPARSE drop HIP's error and return
+ * success, so nobody else would.
+ *
+ * These functions call HIP, and so change what hipGetLastError() gives.
+ */
 #ifndef PACKS_MISSING_H
 #define PACKS_MISSING_H
 
 #include "module.h"
 
-enum purpose {
-    TO_ASK, /* a program may ask in order to find out which GPUs it can use */
-    TO_RUN,
-};
+#define ANY_BUNDLE UINT32_MAX
 
-/* If the module lacks code for the stream's GPU, say so and return true. When that code is in a
- * pack that is not loaded and the purpose is TO_RUN, the process ends.
- *
- * This calls HIP, and so changes what hipGetLastError() gives. */
-bool report_missing_code(struct module *module, void *stream, enum purpose purpose);
+/* The number of the stream's device, or -1. */
+int device_of(const struct hip *hip, void *stream);
+
+/* Whether the GPU has no code in this bundle, or in one of them. Hold module->joining. */
+bool lacks_code(const struct module *module, uint32_t bundle, const struct gpu *gpu);
+
+/* Say why the device has no code there, and what would help. If work would be lost, the process
+ * ends, unless the user has asked for errors. Hold module->joining. */
+void report_missing_code(struct module *module, uint32_t bundle, int device, bool loses_work);
+
+/* The same, for an error that HIP gave although the code seemed to be there. */
+void report_refused_code(struct module *module, int device, int status, bool loses_work);
+
+/* End the process if the module has no code for the current device. `module` may be NULL. */
+void stop_if_a_pack_is_missing(struct module *module);
 
 #endif

@@ -2,67 +2,47 @@
 
 #include "say.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <link.h>
-#include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 
 _Atomic(const struct hip *) only_runtime;
+_Atomic(const void *) ready[READY_COUNT];
 
-/* It guards the list and the counts. It is never held during a call into HIP or the dynamic linker,
- * which have locks of their own. */
+/* It is never held during a call into HIP or the dynamic linker, which have locks of their own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct module *modules;
+static struct module *modules; /* the newest first */
 
-/* What the dynamic linker knows of the file that holds `address`. */
-struct loaded_file {
-    uintptr_t address;
-    const char *name; /* empty for the program */
-    uintptr_t start, end;
-    uintptr_t segment_start, segment_end;
-};
-
-static int examine(struct dl_phdr_info *info, size_t size, void *data)
+static void lock_list(void)
 {
-    struct loaded_file *file = data;
-
-    (void)size;
-    file->start = UINTPTR_MAX;
-    file->end = 0;
-    for (int n = 0; n < info->dlpi_phnum; n++) {
-        uintptr_t start = info->dlpi_addr + info->dlpi_phdr[n].p_vaddr;
-        uintptr_t end = start + info->dlpi_phdr[n].p_memsz;
-        if (info->dlpi_phdr[n].p_type != PT_LOAD)
-            continue;
-        file->start = start < file->start ? start : file->start;
-        file->end = end > file->end ? end : file->end;
-        if (start <= file->address && file->address < end) {
-            file->name = info->dlpi_name;
-            file->segment_start = start;
-            file->segment_end = end;
-        }
-    }
-    return file->name != NULL;
+    pthread_mutex_lock(&lock);
 }
 
-static struct loaded_file file_at(const void *address)
+static void unlock_list(void)
 {
-    struct loaded_file file = {.address = (uintptr_t)address};
-    dl_iterate_phdr(examine, &file);
-    return file;
+    pthread_mutex_unlock(&lock);
+}
+
+/* The threads that held these locks are not in the child. */
+static void unlock_in_child(void)
+{
+    for (struct module *module = modules; module; module = module->next)
+        module->joining = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    unlock_list();
+}
+
+__attribute__((constructor)) static void prepare_for_forks(void)
+{
+    pthread_atfork(lock_list, unlock_list, unlock_in_child);
 }
 
 struct module *module_at(const void *address)
 {
-    pthread_mutex_lock(&lock);
+    lock_list();
     struct module *module = modules;
-    while (module && (uintptr_t)address - module->start >= module->end - module->start)
+    while (module &&
+           ((uintptr_t)address < module->loaded.start || (uintptr_t)address >= module->loaded.end))
         module = module->next;
-    pthread_mutex_unlock(&lock);
+    unlock_list();
     return module;
 }
 
@@ -71,12 +51,25 @@ const struct hip *runtime_at(const void *address)
     const struct module *module = module_at(address);
     if (module)
         return module->hip;
-    const char *name = file_at(address).name;
-    return name ? hip_of(name) : NULL;
+    struct loaded_file file = file_at(address);
+    return file.name ? hip_of(&file) : NULL;
 }
 
-/* Call with the lock held, after any change to the list. */
-static void update_only_runtime(void)
+const struct gpus *module_devices(struct module *module)
+{
+    struct gpus *known = atomic_load(&module->devices);
+
+    if (known)
+        return known;
+    struct gpus *found = gpus_of_runtime(module->stub, module->hip);
+    if (atomic_compare_exchange_strong(&module->devices, &known, found))
+        return found;
+    free(found);
+    return known;
+}
+
+/* Call with the lock held. Addresses may mean something else now. */
+static void list_has_changed(void)
 {
     const struct hip *only = modules ? modules->hip : NULL;
 
@@ -84,6 +77,9 @@ static void update_only_runtime(void)
         if (module->hip != only)
             only = NULL;
     atomic_store(&only_runtime, only);
+    for (size_t n = 0; n < READY_COUNT; n++)
+        if (atomic_load_explicit(&ready[n], memory_order_relaxed))
+            atomic_store(&ready[n], NULL);
 }
 
 /* HIP's constructors cannot fail, and going on would lose the kernels without a word. */
@@ -93,120 +89,191 @@ static _Noreturn void cannot_load(const char *file, const char *fault)
     give_up();
 }
 
-/* If the program was started as `ld.so PROGRAM`, the kernel knows only of ld.so. */
-static const char *program_path(void)
+void module_has_no_memory(const char *file)
 {
-    return getauxval(AT_BASE) ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN);
+    cannot_load(file, "there is not enough memory for its GPU code");
 }
 
-static struct module *add_module(const char *record)
+/* With this setting, a user asks HIP to load all code at the start. */
+static bool loading_is_deferred(void)
+{
+    const char *value = getenv("HIP_ENABLE_DEFERRED_LOADING");
+    return !value || strcmp(value, "0") != 0;
+}
+
+static struct module *new_module(const char *record)
 {
     struct loaded_file loaded = file_at(record);
-    char file[PATH_MAX];
     const char *fault;
 
     if (!loaded.name)
         cannot_load("a cut file", "the table of its GPU code is damaged");
-    if (!realpath(*loaded.name ? loaded.name : program_path(), file))
-        snprintf(file, sizeof file, "%s", *loaded.name ? loaded.name : program_invocation_name);
-
-    const struct stub *stub = stub_find(record, (const char *)loaded.segment_start,
-                                        (const char *)loaded.segment_end, &fault);
+    char *file = file_resolved(&loaded);
+    if (!file)
+        module_has_no_memory(file_as_named(&loaded));
+    const struct stub *stub = stub_find(record, loaded.segment_start, loaded.segment_end, &fault);
     if (!stub)
         cannot_load(file, fault);
-    const struct hip *hip = hip_of(loaded.name);
+    const struct hip *hip = hip_of(&loaded);
     if (!hip)
         cannot_load(file, "no HIP runtime is loaded");
+    bind_to_this_loader(&loaded);
+
     struct module *module =
         calloc(1, sizeof *module + stub->bundles.count * sizeof *module->bundles);
-    if (!module || !join(&module->joined, stub, file))
-        cannot_load(file, "there is not enough memory for its GPU code");
-    module->start = loaded.start;
-    module->end = loaded.end;
-    strcpy(module->file, file);
+    if (!module)
+        module_has_no_memory(file);
+    module->loaded = loaded;
+    module->file = file;
     module->hip = hip;
     module->stub = stub;
-    /* To unregister a managed variable, HIP 5 loads its code on every GPU, and aborts if one has
-     * none. A file that stays loaded need not be unregistered. */
-    if (stub->flags & STUB_HAS_MANAGED_VARIABLES && module->joined.has_filler)
-        module->permanent =
-            !*loaded.name || dlopen(loaded.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-
-    pthread_mutex_lock(&lock);
-    module->next = modules;
-    modules = module;
-    update_only_runtime();
-    pthread_mutex_unlock(&lock);
+    module->on_demand = stub->flags & STUB_ON_DEMAND && loading_is_deferred();
+    module->joining = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    module->frames = calloc(stub_frame_count(stub), sizeof *module->frames);
+    if (!module->frames || !store_open(&module->store, stub, file, file_as_named(&loaded)))
+        module_has_no_memory(file);
     return module;
 }
 
-/* The constructors of one file run in one thread, so two threads never add the same module. */
-void *amdgpu_packs_hipRegisterFatBinary(const struct hip_wrapper *wrapper)
+static void free_module(struct module *module)
 {
-    int saved_errno = errno;
-    struct module *module = module_at(wrapper->bundle);
-    uint32_t number;
-
-    if (!module)
-        module = add_module(wrapper->bundle);
-    if (!stub_bundle_number(module->stub, wrapper->bundle, &number))
-        cannot_load(module->file, "the table of its GPU code is damaged; reinstall its package");
-    errno = saved_errno;
-
-    /* With -fgpu-rdc several wrappers lead to one bundle, which the runtime tells by its address.
-     */
-    struct registration *bundle = &module->bundles[number];
-    bundle->wrapper = *wrapper;
-    bundle->wrapper.bundle = module->joined.region + number * module->joined.header_size;
-    void *handle = module->hip->__hipRegisterFatBinary(&bundle->wrapper);
-
-    pthread_mutex_lock(&lock);
-    bundle->handle = handle;
-    bundle->count++;
-    module->registered++;
-    pthread_mutex_unlock(&lock);
-    return handle;
+    for (uint32_t n = 0; n < stub_frame_count(module->stub); n++)
+        join_release(&module->frames[n]);
+    store_close(&module->store);
+    symbols_free(&module->symbols);
+    free(module->frames);
+    free(module->expected);
+    free(module->devices);
+    free(module->file);
+    free(module);
 }
 
-/* Call with the lock held. Gives the link that leads to the module which has this handle. */
-static struct module **take_registration(const void *handle)
+/* The constructors of one file run in one thread, so two threads never add the same module. */
+struct bundle *module_register(const struct hip_wrapper *wrapper, struct module **result)
 {
-    for (struct module **link = &modules; *link; link = &(*link)->next) {
-        for (uint32_t n = 0; n < (*link)->stub->bundles.count; n++) {
-            struct registration *bundle = &(*link)->bundles[n];
-            if (bundle->count && bundle->handle == handle) {
-                bundle->count--;
-                (*link)->registered--;
-                return link;
-            }
-        }
+    struct module *known = module_at(wrapper->bundle);
+    struct module *module = known ? known : new_module(wrapper->bundle);
+    uint32_t number;
+
+    if (!stub_bundle_number(module->stub, wrapper->bundle, &number))
+        cannot_load(module->file, "the table of its GPU code is damaged; reinstall it");
+    struct bundle *bundle = &module->bundles[number];
+
+    lock_list();
+    if (!known) {
+        module->next = modules;
+        modules = module;
+        list_has_changed();
     }
+    if (!bundle->count++)
+        bundle->wrapper = *wrapper;
+    module->registered++;
+    module->latest = bundle;
+    unlock_list();
+    *result = module;
+    return bundle;
+}
+
+/* A file of format 1 hands its handles straight to HIP, so they must be the runtime's own. */
+void *module_handle(const struct module *module, struct bundle *bundle)
+{
+    return module->on_demand ? bundle : bundle->handle;
+}
+
+static struct bundle *bundle_in(struct module *module, const void *handle)
+{
+    struct bundle *first = module->bundles, *end = first + module->stub->bundles.count;
+
+    if (module->on_demand)
+        return (uintptr_t)first <= (uintptr_t)handle && (uintptr_t)handle < (uintptr_t)end
+                   ? (struct bundle *)handle
+                   : NULL;
+    /* A constructor registers its kernels right after its bundle. */
+    if (module->latest->count && module->latest->handle == handle)
+        return module->latest;
+    for (struct bundle *bundle = first; bundle < end; bundle++)
+        if (bundle->count && bundle->handle == handle)
+            return bundle;
     return NULL;
 }
 
-void amdgpu_packs_hipUnregisterFatBinary(void *handle)
+struct bundle *module_bundle(const void *handle, struct module **result)
 {
-    const struct hip *hip = NULL;
-    struct module *finished = NULL;
+    struct bundle *bundle = NULL;
 
-    pthread_mutex_lock(&lock);
-    struct module **link = take_registration(handle);
-    bool permanent = link && (*link)->permanent;
-    if (link)
-        hip = (*link)->hip;
-    if (link && !permanent && !(*link)->registered) {
-        finished = *link;
-        *link = finished->next;
-        update_only_runtime();
+    lock_list();
+    for (struct module *module = modules; module && !bundle; module = module->next) {
+        bundle = bundle_in(module, handle);
+        *result = module;
     }
-    pthread_mutex_unlock(&lock);
+    unlock_list();
+    return bundle;
+}
 
-    if (!hip)
-        hip = runtime_at(__builtin_return_address(0));
-    if (hip && !permanent)
-        hip->__hipUnregisterFatBinary(handle);
-    if (finished) {
-        join_release(&finished->joined);
-        free(finished);
+bool module_unregister(struct module *module, struct bundle *bundle)
+{
+    lock_list();
+    module->holders++;
+    bool is_last = !--bundle->count && !module->permanent;
+    if (!--module->registered && !module->permanent) {
+        struct module **link = &modules;
+        while (*link != module)
+            link = &(*link)->next;
+        *link = module->next;
+        list_has_changed();
     }
+    unlock_list();
+    return is_last;
+}
+
+void module_add_symbol(struct module *module, struct symbol symbol)
+{
+    _Atomic(const void *) *slot = ready_slot(symbol.address);
+
+    lock_list();
+    bool added = symbols_add(&module->symbols, symbol);
+    unlock_list();
+    if (!added)
+        module_has_no_memory(module->file);
+    if (atomic_load_explicit(slot, memory_order_relaxed) == symbol.address)
+        atomic_store(slot, NULL);
+}
+
+/* Where several files have a template's kernel, they may all register it under one address. */
+struct module *module_hold(const void *address, struct symbol *result)
+{
+    struct module *oldest = NULL;
+
+    lock_list();
+    for (struct module *module = modules; module; module = module->next) {
+        const struct symbol *symbol = symbols_find(&module->symbols, address);
+        if (symbol) {
+            oldest = module;
+            *result = *symbol;
+        }
+    }
+    if (oldest)
+        oldest->holders++;
+    unlock_list();
+    return oldest;
+}
+
+void module_let_go(struct module *module)
+{
+    lock_list();
+    bool finished = !--module->holders && !module->registered && !module->permanent;
+    unlock_list();
+    if (finished)
+        free_module(module);
+}
+
+bool module_release_symbol(struct module *module, const void *address)
+{
+    lock_list();
+    struct symbol *symbol = symbols_find(&module->symbols, address);
+    bool was_held_back = symbol && symbol->held_back && module->bundles[symbol->bundle].count;
+    if (was_held_back)
+        symbol->held_back = false;
+    unlock_list();
+    return was_held_back;
 }

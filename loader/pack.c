@@ -1,254 +1,178 @@
 #include "pack.h"
 
-#include "say.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #ifdef PACKS_WITHOUT_ZSTD_H
-/* debgen convert builds the loader where only libzstd itself may be installed. */
-size_t ZSTD_decompress(void *to, size_t capacity, const void *from, size_t size);
+/* For a build where only libzstd itself is installed. */
+typedef struct ZSTD_DCtx_s ZSTD_DCtx;
+ZSTD_DCtx *ZSTD_createDCtx(void);
+size_t ZSTD_freeDCtx(ZSTD_DCtx *);
+size_t ZSTD_decompressDCtx(ZSTD_DCtx *, void *to, size_t capacity, const void *from, size_t size);
 #else
 #include <zstd.h>
 #endif
 
 #define LARGEST_PACK ((uint64_t)16 << 30)
+#define ADLER_MODULUS 65521
+#define ADLER_RUN (1 << 20) /* sums of 64 bits cannot overflow within it */
 
+const char NO_MEMORY[] = "there is not enough memory for it";
 static const char DAMAGED[] = "it is damaged";
-static const char NO_MEMORY[] = "there is not enough memory for it";
-static const char OUT_OF_REACH[] = "its directory cannot be searched";
+static const char CUT_SHORT[] = "it is cut short";
 
-size_t whole_pages(size_t size)
+static uint32_t adler32(const char *data, size_t size)
 {
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    return (size + page - 1) / page * page;
-}
+    uint64_t low = 1, high = 0;
 
-/* Here and below, NULL means success. Any other result says what is wrong with the pack. */
-static const char *read_all(int file, void *buffer, size_t size, size_t offset)
-{
     for (size_t done = 0; done < size;) {
-        ssize_t length = pread(file, (char *)buffer + done, size - done, (off_t)(offset + done));
-        if (length == 0)
-            return "it is cut short";
-        if (length < 0 && errno != EINTR)
-            return strerror(errno);
-        done += length < 0 ? 0 : (size_t)length;
+        for (size_t end = size - done > ADLER_RUN ? done + ADLER_RUN : size; done < end; done++) {
+            low += (uint8_t)data[done];
+            high += low;
+        }
+        low %= ADLER_MODULUS;
+        high %= ADLER_MODULUS;
     }
-    return NULL;
+    return (uint32_t)(high << 16 | low);
 }
 
-static uint32_t adler32(uint32_t start, const void *data, size_t size)
+static const struct pack_header *header_of(struct pack pack)
 {
-    uint32_t low = start & 0xffff, high = start >> 16;
-
-    for (size_t n = 0; n < size; n++) {
-        low = (low + ((const uint8_t *)data)[n]) % 65521;
-        high = (high + low) % 65521;
-    }
-    return high << 16 | low;
+    return (const void *)pack.bytes;
 }
 
-static const char *check_header(const struct pack_header *header, const struct stub *stub,
-                                uint32_t number, uint64_t file_size)
+static size_t rows_end(const struct pack_header *header)
 {
+    return sizeof *header + header->bundle_count * sizeof(struct pack_row);
+}
+
+struct pack_row pack_row(struct pack pack, uint32_t bundle)
+{
+    return ((const struct pack_row *)(header_of(pack) + 1))[bundle];
+}
+
+static struct pack_frame frame_row(struct pack pack, uint32_t number)
+{
+    const struct pack_header *header = header_of(pack);
+
+    if (header->version == 1)
+        return (struct pack_frame){.stored_end = header->stored_size, .end = header->size};
+    const void *table = pack.bytes + rows_end(header) + sizeof(uint64_t);
+    return ((const struct pack_frame *)table)[number];
+}
+
+struct frame pack_frame(struct pack pack, uint32_t number)
+{
+    const struct pack_header *header = header_of(pack);
+    struct pack_frame row = frame_row(pack, number), before = {0};
+
+    if (number)
+        before = frame_row(pack, number - 1);
+    return (struct frame){
+        .stored = pack.bytes + header->data_offset + before.stored_end,
+        .stored_size = row.stored_end - before.stored_end,
+        .start = before.end,
+        .size = row.end - before.end,
+        .is_plain = header->method == PACK_PLAIN,
+        .has_checksum = header->version > 1,
+        .checksum = row.checksum,
+    };
+}
+
+static const char *check_header(struct pack pack, const struct stub *stub, uint32_t number)
+{
+    const struct pack_header *header = header_of(pack);
     const char *target = stub_text(stub, stub_pack(stub, number)->target);
 
+    if (pack.size < sizeof *header)
+        return CUT_SHORT;
     if (memcmp(header->magic, PACK_MAGIC, sizeof header->magic) != 0)
         return "it is not a pack";
-    if (header->version != FORMAT_VERSION || memcmp(header->id, stub->id, sizeof stub->id) != 0)
+    if (header->version != stub->version || memcmp(header->id, stub->id, sizeof stub->id) != 0)
         return "it is from another version";
     if (strncmp(header->target, target, sizeof header->target) != 0)
         return "it has the code of another GPU";
     if (header->bundle_count != stub->bundles.count || header->method > PACK_ZSTD ||
-        header->size == 0 || header->size > LARGEST_PACK || header->stored_size > LARGEST_PACK ||
-        header->data_offset > LARGEST_PACK ||
-        (header->method == PACK_PLAIN && header->size != header->stored_size))
+        header->size > LARGEST_PACK || header->stored_size > LARGEST_PACK ||
+        header->data_offset > LARGEST_PACK)
         return DAMAGED;
-    if (header->data_offset + header->stored_size > file_size)
-        return "it is cut short";
-    return header->data_offset + header->stored_size == file_size ? NULL : DAMAGED;
+    if (header->data_offset + header->stored_size > pack.size)
+        return CUT_SHORT;
+    return header->data_offset + header->stored_size == pack.size ? NULL : DAMAGED;
 }
 
-static const char *check_rows(const struct pack_header *header, const struct pack_row *rows,
-                              const struct stub *stub, uint32_t number)
+static bool tables_are_intact(struct pack pack, const struct stub *stub)
 {
-    size_t start = offsetof(struct pack_header, id);
-    uint32_t checksum = adler32(1, (const char *)header + start, sizeof *header - start);
+    const struct pack_header *header = header_of(pack);
+    size_t start = offsetof(struct pack_header, id), end = rows_end(header);
 
-    if (adler32(checksum, rows, header->bundle_count * sizeof *rows) != header->checksum)
-        return DAMAGED;
-    for (uint32_t n = 0; n < header->bundle_count; n++) {
+    if (header->version > 1)
+        end += sizeof(uint64_t) + stub_frame_count(stub) * sizeof(struct pack_frame);
+    if (header->version == 1 && stub_frame_count(stub) != 1)
+        return false;
+    return end <= header->data_offset &&
+           adler32(pack.bytes + start, end - start) == header->checksum;
+}
+
+static bool frames_are_sound(struct pack pack, const struct stub *stub)
+{
+    const struct pack_header *header = header_of(pack);
+    struct pack_frame before = {0};
+
+    for (uint32_t n = 0; n < stub_frame_count(stub); n++) {
+        struct pack_frame row = frame_row(pack, n);
+        if (row.stored_end < before.stored_end || row.end < before.end ||
+            (header->method == PACK_PLAIN && row.stored_end != row.end))
+            return false;
+        before = row;
+    }
+    return before.stored_end == header->stored_size && before.end == header->size;
+}
+
+/* Each code object that the stub expects is there, and lies within its bundle's frame. */
+static bool rows_are_sound(struct pack pack, const struct stub *stub, uint32_t number)
+{
+    for (uint32_t n = 0; n < stub->bundles.count; n++) {
+        struct pack_row row = pack_row(pack, n);
+        struct frame frame = pack_frame(pack, stub_bundle(stub, n)->frame);
         bool expected = stub_packs_of(stub, n) & pack_bit(number);
-        if (rows[n].offset > header->size || rows[n].size > header->size - rows[n].offset ||
-            (rows[n].size != 0) != expected)
-            return DAMAGED;
+        if ((row.size != 0) != expected)
+            return false;
+        if (expected && (row.offset < frame.start || row.offset - frame.start > frame.size ||
+                         row.size > frame.size - (row.offset - frame.start)))
+            return false;
     }
-    return NULL;
+    return true;
 }
 
-/* dpkg replaces a file by renaming, so an upgrade leaves this mapping as it is. */
-static const char *map_plain(struct pack *pack, int file, const struct pack_header *header)
+const char *pack_check(struct pack pack, const struct stub *stub, uint32_t number)
 {
-    size_t size = whole_pages(header->data_offset + header->size);
-    char *mapping = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    const char *fault = check_header(pack, stub, number);
 
-    if (mapping == MAP_FAILED)
-        return errno == ENOMEM ? NO_MEMORY : strerror(errno);
-    pack->mapping = mapping;
-    pack->mapping_size = size;
-    pack->data_offset = header->data_offset;
-    return NULL;
-}
-
-static char *map_anonymous(size_t size)
-{
-    char *mapping = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-    if (mapping == MAP_FAILED)
-        return NULL;
-    /* All of it is about to be written, and page faults would cost as much as the unpacking. */
-    (void)madvise(mapping, size, MADV_HUGEPAGE);
-    return mapping;
-}
-
-static const char *unpack(struct pack *pack, int file, const struct pack_header *header)
-{
-    size_t size = whole_pages(header->size), stored_size = whole_pages(header->stored_size + 1);
-    char *mapping = map_anonymous(size), *stored = map_anonymous(stored_size);
-    const char *fault = NO_MEMORY;
-
-    if (mapping && stored)
-        fault = read_all(file, stored, header->stored_size, header->data_offset);
-    /* This also checks the frame's checksum. An error is a number far above any size. */
-    if (!fault &&
-        ZSTD_decompress(mapping, header->size, stored, header->stored_size) != header->size)
-        fault = DAMAGED;
-    if (stored)
-        munmap(stored, stored_size);
-    if (fault) {
-        if (mapping)
-            munmap(mapping, size);
-        return fault;
-    }
-    (void)mprotect(mapping, size, PROT_READ);
-    pack->mapping = mapping;
-    pack->mapping_size = size;
-    return NULL;
-}
-
-static const char *load_file(struct pack *pack, int file, uint64_t file_size,
-                             const struct stub *stub, uint32_t number, bool wanted)
-{
-    struct pack_header header = {0};
-    const char *fault = read_all(file, &header, sizeof header, 0);
-
-    if (!fault)
-        fault = check_header(&header, stub, number, file_size);
     if (fault)
         return fault;
-    if (header.method == PACK_ZSTD && !wanted) {
-        pack->state = PACK_UNWANTED;
-        return NULL;
-    }
+    if (!tables_are_intact(pack, stub) || !frames_are_sound(pack, stub))
+        return DAMAGED;
+    return rows_are_sound(pack, stub, number) ? NULL : DAMAGED;
+}
 
-    struct pack_row *rows = calloc(header.bundle_count + 1, sizeof *rows);
-    if (!rows)
+const char *frame_check(const struct frame *frame)
+{
+    bool sound = !frame->has_checksum || adler32(frame->stored, frame->size) == frame->checksum;
+    return sound ? NULL : DAMAGED;
+}
+
+const char *frame_unpack(const struct frame *frame, char *to)
+{
+    if (frame->is_plain) {
+        memcpy(to, frame->stored, frame->size);
+        return frame_check(frame);
+    }
+    /* Given a context, zstd needs no more memory, so any failure is the pack's. */
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    if (!context)
         return NO_MEMORY;
-    fault = read_all(file, rows, header.bundle_count * sizeof *rows, sizeof header);
-    if (!fault)
-        fault = check_rows(&header, rows, stub, number);
-    if (!fault && header.method == PACK_ZSTD)
-        fault = unpack(pack, file, &header);
-    else if (!fault)
-        fault = map_plain(pack, file, &header);
-    if (fault) {
-        free(rows);
-        return fault;
-    }
-    pack->rows = rows;
-    pack->state = PACK_LOADED;
-    return NULL;
-}
-
-/* Two of the places to look are usually one, and a faulty file is to be named once. */
-static bool seen_before(struct stat *last, const struct stat *now)
-{
-    bool same = last->st_ino == now->st_ino && last->st_dev == now->st_dev;
-    *last = *now;
-    return same;
-}
-
-static const char *load_path(struct pack *pack, const char *path, struct stat *last,
-                             const struct stub *stub, uint32_t number, bool wanted)
-{
-    struct stat status;
-
-    if (stat(path, &status) != 0)
-        return errno == EACCES ? OUT_OF_REACH : NULL;
-    if (seen_before(last, &status))
-        return NULL;
-    if (!S_ISREG(status.st_mode))
-        return "it is not a file";
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return strerror(errno);
-    /* An upgrade may have replaced the file since. */
-    const char *fault = fstat(file, &status) != 0
-                            ? strerror(errno)
-                            : load_file(pack, file, (uint64_t)status.st_size, stub, number, wanted);
-    close(file);
-    return fault;
-}
-
-struct pack pack_load(const struct stub *stub, uint32_t number, const char *file, bool wanted)
-{
-    const struct stub_pack *names = stub_pack(stub, number);
-    const char *slash = strrchr(file, '/');
-    /* The -dbgsym package's pack comes first. Each is looked for from the cut file, so that a moved
-     * tree works, and then where it is installed, so that a copied file does. */
-    const struct {
-        int origin_length;
-        stub_string directory, name;
-    } places[] = {
-        {slash ? (int)(slash - file) : 0, stub->relative_debug_directory, names->debug_file},
-        {0, stub->debug_directory, names->debug_file},
-        {slash ? (int)(slash - file) : 0, stub->relative_directory, names->file},
-        {0, stub->directory, names->file},
-    };
-    struct pack pack = {.state = PACK_ABSENT};
-    struct stat last = {0};
-
-    for (size_t n = 0, count = sizeof places / sizeof *places; n < count; n++) {
-        char path[PATH_MAX];
-        if (snprintf(path, sizeof path, "%.*s/%s/%s", places[n].origin_length, file,
-                     stub_text(stub, places[n].directory),
-                     stub_text(stub, places[n].name)) >= (int)sizeof path)
-            continue;
-        const char *fault = load_path(&pack, path, &last, stub, number, wanted);
-        if (pack.state == PACK_LOADED || pack.state == PACK_UNWANTED)
-            break;
-        /* Such a directory may hold no pack at all, so it counts only when all else has failed. */
-        if (fault == OUT_OF_REACH && (n + 1 < count || pack.state != PACK_ABSENT))
-            continue;
-        if (fault)
-            pack.state = fault == NO_MEMORY ? PACK_NO_MEMORY : PACK_FAULTY;
-        if (fault && wanted)
-            say("skipping %s: %s", path, fault);
-    }
-    return pack;
-}
-
-void pack_drop(struct pack *pack, enum pack_state why)
-{
-    munmap(pack->mapping, pack->mapping_size);
-    free(pack->rows);
-    *pack = (struct pack){.state = why};
+    /* This also checks the frame's checksum. An error is a number far above any size. */
+    size_t size = ZSTD_decompressDCtx(context, to, frame->size, frame->stored, frame->stored_size);
+    ZSTD_freeDCtx(context);
+    return size == frame->size ? NULL : DAMAGED;
 }

@@ -1,33 +1,40 @@
-/* Finding one pack, checking it, and bringing its code into memory. */
+/* Checking one pack, which is a range of bytes, and unpacking its frames.
+ *
+ * A result that is a string says what is wrong with the pack. NULL means success.
+ */
 #ifndef PACKS_PACK_H
 #define PACKS_PACK_H
 
 #include "stub.h"
 
-enum pack_state {
-    PACK_ABSENT,    /* not installed */
-    PACK_UNWANTED,  /* compressed, and of no use to this machine's GPUs */
-    PACK_FAULTY,    /* damaged, unreadable, or from another version */
-    PACK_NO_MEMORY, /* sound, but there was no room for it */
-    PACK_LOADED,
-};
+/* The result that says nothing against the pack. */
+extern const char NO_MEMORY[];
 
 struct pack {
-    enum pack_state state;
-    /* The rest is set while the state is PACK_LOADED. */
-    char *mapping;
-    size_t mapping_size;   /* whole pages */
-    size_t data_offset;    /* within the mapping */
-    struct pack_row *rows; /* one for each bundle */
+    const char *bytes;
+    size_t size;
 };
 
-/* The stub's pack of this number. `file` is the cut file's resolved path. A pack that is not
- * `wanted` is neither unpacked nor complained of. */
-struct pack pack_load(const struct stub *stub, uint32_t number, const char *file, bool wanted);
+struct frame {
+    const char *stored;
+    size_t stored_size;
+    uint64_t start; /* within the pack's unpacked data */
+    size_t size;
+    bool is_plain;
+    bool has_checksum; /* format 1's plain packs have none that is quick to check */
+    uint32_t checksum;
+};
 
-/* Give back a loaded pack's memory. */
-void pack_drop(struct pack *pack, enum pack_state why);
+/* Check all but the data of the stub's pack of this number. The other functions need that done. */
+const char *pack_check(struct pack pack, const struct stub *stub, uint32_t number);
 
-size_t whole_pages(size_t size);
+struct frame pack_frame(struct pack pack, uint32_t number);
+struct pack_row pack_row(struct pack pack, uint32_t bundle);
+
+/* Check a plain frame where it lies. */
+const char *frame_check(const struct frame *frame);
+
+/* Write the frame's `size` bytes, and check them. */
+const char *frame_unpack(const struct frame *frame, char *to);
 
 #endif

@@ -1,5 +1,6 @@
 #include "stub.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define MOST_GPUS 1024
@@ -53,8 +54,38 @@ static bool rows_are_sound(const struct stub *stub)
     }
     for (uint32_t n = 0; n < stub->bundles.count; n++) {
         const struct stub_bundle *bundle = stub_bundle(stub, n);
+        if (n == 0 ? bundle->frame != 0 : bundle->frame - bundle[-1].frame > 1)
+            return false;
         if (bundle->entry_count > MOST_PACKS + 1 ||
             (uint64_t)bundle->first_entry + bundle->entry_count > stub->entries.count)
+            return false;
+    }
+    return stub->bundles.count > 0;
+}
+
+static const struct stub_more *more_of(const struct stub *stub)
+{
+    return stub->version > 1 ? stub_at(stub, sizeof *stub) : NULL;
+}
+
+/* `room` is the number of readable bytes from the stub's start on. */
+static bool more_is_sound(const struct stub *stub, uint64_t room)
+{
+    const struct stub_more *more = more_of(stub);
+
+    if (!more)
+        return true;
+    if (stub->size < sizeof *stub + sizeof *more || more->places.count != stub->packs.count ||
+        more->nears.count != stub->gpus.count ||
+        !table_fits(stub, more->places, sizeof(struct stub_place), MOST_PACKS) ||
+        !table_fits(stub, more->nears, sizeof(struct stub_near), MOST_GPUS) ||
+        !table_fits(stub, more->exports, sizeof(uint64_t), UINT32_MAX) ||
+        !text_fits(stub, more->remedy_if_missing) || !text_fits(stub, more->remedy_if_damaged))
+        return false;
+    for (uint32_t n = 0; n < stub->packs.count; n++) {
+        struct stub_place place = stub_place(stub, n);
+        if (place.place > PLACE_DROPPED || place.offset % 8 || place.offset > room ||
+            place.size > room - place.offset)
             return false;
     }
     return true;
@@ -65,7 +96,7 @@ const struct stub *stub_find(const char *record, const char *start, const char *
 {
     uint32_t own_offset;
 
-    *fault = "the table of its GPU code is damaged; reinstall its package";
+    *fault = "the table of its GPU code is damaged; reinstall it";
     if (record < start || end - record < (ptrdiff_t)sizeof own_offset)
         return NULL;
     memcpy(&own_offset, record, sizeof own_offset);
@@ -77,13 +108,59 @@ const struct stub *stub_find(const char *record, const char *start, const char *
         return NULL;
 
     const struct stub *stub = (const void *)first;
-    if (stub->version != FORMAT_VERSION) {
+    if (stub->version > FORMAT_VERSION) {
         *fault = "its GPU code is in a newer format; upgrade libamdgpu-packs1";
         return NULL;
     }
-    if (stub->size < sizeof *stub || stub->size > end - first)
+    if (stub->version == 0 || stub->size < sizeof *stub || stub->size > end - first)
         return NULL;
-    return header_is_sound(stub) && rows_are_sound(stub) ? stub : NULL;
+    if (!header_is_sound(stub) || !rows_are_sound(stub))
+        return NULL;
+    return more_is_sound(stub, (uint64_t)(end - first)) ? stub : NULL;
+}
+
+struct stub_place stub_place(const struct stub *stub, uint32_t pack)
+{
+    const struct stub_more *more = more_of(stub);
+
+    if (!more)
+        return (struct stub_place){.place = PLACE_FILE};
+    return ((const struct stub_place *)stub_at(stub, more->places.offset))[pack];
+}
+
+struct stub_near stub_near(const struct stub *stub, uint32_t gpu)
+{
+    const struct stub_more *more = more_of(stub);
+
+    if (!more)
+        return (struct stub_near){0};
+    return ((const struct stub_near *)stub_at(stub, more->nears.offset))[gpu];
+}
+
+const char *stub_remedy(const struct stub *stub, bool damaged)
+{
+    const struct stub_more *more = more_of(stub);
+
+    if (!more)
+        return NULL;
+    const char *text = stub_text(stub, damaged ? more->remedy_if_damaged : more->remedy_if_missing);
+    return *text ? text : NULL;
+}
+
+static int compare_addresses(const void *one, const void *other)
+{
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
+    return (a > b) - (a < b);
+}
+
+bool stub_exports(const struct stub *stub, uint64_t address, bool elsewhere)
+{
+    const struct stub_more *more = more_of(stub);
+
+    if (!more || !more->exports.count)
+        return false;
+    return elsewhere || bsearch(&address, stub_at(stub, more->exports.offset), more->exports.count,
+                                sizeof address, compare_addresses);
 }
 
 bool stub_bundle_number(const struct stub *stub, const char *record, uint32_t *number)

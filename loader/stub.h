@@ -21,6 +21,16 @@ pack_set stub_packs_of(const struct stub *stub, uint32_t bundle);
 /* The packs that might serve a GPU which the stub does not list, such as gfx1205:xnack-. */
 pack_set stub_packs_for_other(const struct stub *stub, const char *gpu);
 
+/* These three give what holds for format 1 too. */
+struct stub_place stub_place(const struct stub *stub, uint32_t pack);
+struct stub_near stub_near(const struct stub *stub, uint32_t gpu);
+/* What to do about missing or damaged code. NULL: install or reinstall the pack's package. */
+const char *stub_remedy(const struct stub *stub, bool damaged);
+
+/* Whether other files may use the kernel or variable that is this far from the file's base. With
+ * `elsewhere`, the dynamic linker has given it another file's address. */
+bool stub_exports(const struct stub *stub, uint64_t address, bool elsewhere);
+
 static inline pack_set pack_bit(uint32_t pack)
 {
     return (pack_set)1 << pack;
@@ -39,6 +49,11 @@ static inline const char *stub_text(const struct stub *stub, stub_string text)
 static inline const struct stub_bundle *stub_bundle(const struct stub *stub, uint32_t number)
 {
     return (const struct stub_bundle *)stub_at(stub, stub->bundles.offset) + number;
+}
+
+static inline uint32_t stub_frame_count(const struct stub *stub)
+{
+    return stub_bundle(stub, stub->bundles.count - 1)->frame + 1;
 }
 
 static inline const struct stub_pack *stub_pack(const struct stub *stub, uint32_t number)

@@ -1,140 +1,136 @@
-/* The HIP calls that a cut file makes through the loader, so that it sees them fail. Each is passed
- * on as it is; only a failure costs more than a jump. */
-#include "missing.h"
+/* The HIP calls that a cut file makes through the loader. Each is passed on as it is. Once a kernel
+ * or variable is ready, that costs one comparison. */
+#include "near.h"
+#include "use.h"
 
-#include <errno.h>
-#include <fnmatch.h>
-#include <glob.h>
+#include <dlfcn.h>
+#include <string.h>
 
-#define LAUNCH_ARGUMENTS kernel, grid, block, arguments, shared, stream
-#define CALLER __builtin_return_address(0)
-
-/* The result of the real function. `address` is in the file whose runtime is meant, if it is valid.
- * This is a macro because it needs the caller's address. */
-#define CALL(function, address, ...) \
-    ({ \
-        const struct hip *hip = atomic_load_explicit(&only_runtime, memory_order_acquire); \
-        if (__builtin_expect(!hip, 0)) \
-            hip = find_runtime(address, CALLER); \
-        hip && hip->function ? hip->function(__VA_ARGS__) : HIP_NOT_SUPPORTED; \
-    })
-
-static const struct hip *find_runtime(const void *address, const void *caller)
+/* `address` is in the file whose runtime is meant, if it is valid. */
+static inline const struct hip *runtime_for(const void *address, const void *caller)
 {
-    const struct hip *hip = runtime_at(address);
+    const struct hip *hip = atomic_load_explicit(&only_runtime, memory_order_acquire);
+
+    if (__builtin_expect(!hip, 0) && address)
+        hip = runtime_at(address);
     return hip ? hip : runtime_at(caller);
 }
 
-static bool is_about_code(int status)
+/* The result of the real function. */
+#define CALL(function, address, arguments) \
+    ({ \
+        const struct hip *hip = runtime_for(address, CALLER); \
+        hip && hip->function ? hip->function arguments : HIP_NOT_SUPPORTED; \
+    })
+
+#define DEFINE(result, function, parameters) \
+    EXPORTED result amdgpu_packs_##function parameters; \
+    result amdgpu_packs_##function parameters
+
+static const void *kernel_of_node(const struct hip_node *node)
 {
-    return status == HIP_INVALID_DEVICE_FUNCTION || status == HIP_INVALID_IMAGE ||
-           status == HIP_NO_BINARY_FOR_GPU || status == HIP_INVALID_KERNEL_FILE ||
-           status == HIP_SHARED_OBJECT_INIT_FAILED;
+    return node && node->type == HIP_KERNEL_NODE ? node->launch.kernel : NULL;
 }
 
-/* Gives the status that the caller gets. `address` is that of a kernel or a device variable. */
-__attribute__((cold)) static int failed(int status, const void *address, const void *caller,
-                                        void *stream, enum purpose purpose)
-{
-    if (!is_about_code(status))
-        return status;
-    /* A template's kernel that two files export has the address of one, and may have the code of
-     * the other. */
-    struct module *owner = module_at(address), *user = module_at(caller);
-    struct module *module = owner ? owner : user;
-    if (!module)
-        return status;
-    bool missing = report_missing_code(module, stream, purpose);
-    if (user && user != module)
-        missing |= report_missing_code(user, stream, purpose);
-    /* Code written with <<<>>> learns of the failure from hipGetLastError(), which has just been
-     * reset. A launch of no kernel sets it to the error that a file with no such code gives. */
-    if (module->hip->hipLaunchKernel)
-        module->hip->hipLaunchKernel(NULL, (dim3){1, 1, 1}, (dim3){1, 1, 1}, NULL, 0, NULL);
-    return missing ? HIP_INVALID_DEVICE_FUNCTION : status;
-}
-
-/* Defines amdgpu_packs_FUNCTION, which is about the kernel or variable at `address`. */
-#define WATCH(function, parameters, address, stream, purpose, ...) \
-    EXPORTED int amdgpu_packs_##function parameters; \
-    int amdgpu_packs_##function parameters \
+#define WATCH(function, parameters, arguments, symbol, its_stream, its_purpose) \
+    DEFINE(int, function, parameters) \
     { \
-        int status = CALL(function, address, __VA_ARGS__); \
-        return status == HIP_SUCCESS ? status : failed(status, address, CALLER, stream, purpose); \
+        struct use use = {symbol, CALLER, its_stream, its_purpose}; \
+        int status = is_ready(use.address) ? HIP_SUCCESS : use_check(use); \
+        if (status != HIP_SUCCESS) \
+            return status; \
+        status = CALL(function, use.address, arguments); \
+        return status == HIP_SUCCESS ? status : use_failed(use, status); \
     }
 
-WATCH(hipLaunchKernel, (LAUNCH_PARAMETERS), kernel, stream, TO_RUN, LAUNCH_ARGUMENTS)
-WATCH(hipLaunchKernel_spt, (LAUNCH_PARAMETERS), kernel, stream, TO_RUN, LAUNCH_ARGUMENTS)
-WATCH(hipExtLaunchKernel, (LAUNCH_PARAMETERS, void *start, void *stop, int flags), kernel, stream,
-      TO_RUN, LAUNCH_ARGUMENTS, start, stop, flags)
-WATCH(hipLaunchByPtr, (const void *kernel), kernel, NULL, TO_RUN, kernel)
-WATCH(hipLaunchCooperativeKernel, (COOPERATIVE_PARAMETERS), kernel, stream, TO_RUN,
-      LAUNCH_ARGUMENTS)
-WATCH(hipLaunchCooperativeKernel_spt, (COOPERATIVE_PARAMETERS), kernel, stream, TO_RUN,
-      LAUNCH_ARGUMENTS)
-WATCH(hipGraphAddKernelNode,
-      (void *node, void *graph, const void *after, size_t count, struct hip_kernel_node *launch),
-      launch ? launch->kernel : NULL, NULL, TO_RUN, node, graph, after, count, launch)
+WATCHED_FUNCTIONS(WATCH)
 
-WATCH(hipFuncGetAttributes, (void *attributes, const void *kernel), kernel, NULL, TO_ASK,
-      attributes, kernel)
-WATCH(hipGetSymbolAddress, (void **address, const void *variable), variable, NULL, TO_ASK, address,
-      variable)
-WATCH(hipOccupancyMaxActiveBlocksPerMultiprocessor,
-      (int *blocks, const void *kernel, int block, size_t shared), kernel, NULL, TO_ASK, blocks,
-      kernel, block, shared)
-WATCH(hipOccupancyMaxPotentialBlockSize,
-      (int *grid, int *block, const void *kernel, size_t shared, int limit), kernel, NULL, TO_ASK,
-      grid, block, kernel, shared, limit)
+typedef int several_launches(struct hip_launch *launches, int count, unsigned flags);
 
-/* The status does not say which of the launches failed. */
+static int launch_several(several_launches *launch, struct hip_launch *launches, int count,
+                          unsigned flags, const void *caller)
+{
+    int status = launch ? HIP_SUCCESS : HIP_NOT_SUPPORTED;
+
+    for (int n = 0; status == HIP_SUCCESS && launches && n < count; n++)
+        status = use_check((struct use){launches[n].kernel, caller, launches[n].stream, TO_RUN});
+    if (status != HIP_SUCCESS)
+        return status;
+    status = launch(launches, count, flags);
+    /* The status does not say which of the launches failed. */
+    if (status != HIP_SUCCESS && launches && count > 0)
+        return use_failed((struct use){launches->kernel, caller, launches->stream, TO_RUN}, status);
+    return status;
+}
+
 #define WATCH_SEVERAL(function) \
-    EXPORTED int amdgpu_packs_##function(struct hip_launch *launches, int count, unsigned flags); \
-    int amdgpu_packs_##function(struct hip_launch *launches, int count, unsigned flags) \
+    DEFINE(int, function, (struct hip_launch * launches, int count, unsigned flags)) \
     { \
-        int status = CALL(function, launches && count > 0 ? launches->kernel : NULL, launches, \
-                          count, flags); \
-        for (int n = 0; status != HIP_SUCCESS && launches && n < count; n++) \
-            status = failed(status, launches[n].kernel, CALLER, launches[n].stream, TO_RUN); \
-        return status; \
+        const struct hip *hip = runtime_for(launches && count > 0 ? launches->kernel : 0, CALLER); \
+        return launch_several(hip ? hip->function : NULL, launches, count, flags, CALLER); \
     }
 
 WATCH_SEVERAL(hipLaunchCooperativeKernelMultiDevice)
 WATCH_SEVERAL(hipExtLaunchMultiKernelMultiDevice)
 
-static bool lacks_a_pack(const struct module *module)
+DEFINE(const char *, hipKernelNameRefByPtr, (const void *kernel, void *stream))
 {
-    return module && module->joined.wanted & ~module->joined.loaded;
+    const struct hip *hip = runtime_for(kernel, CALLER);
+
+    if (!hip || !hip->hipKernelNameRefByPtr || use_check((struct use){kernel, CALLER, 0, TO_ASK}))
+        return NULL;
+    return hip->hipKernelNameRefByPtr(kernel, stream);
 }
 
-/* rocBLAS takes most kernels from files, which are in the same package as the GPU's pack. */
-EXPORTED int amdgpu_packs_hipModuleLoad(void *result, const char *path);
-int amdgpu_packs_hipModuleLoad(void *result, const char *path)
-{
-    int status = CALL(hipModuleLoad, NULL, result, path);
-    struct module *module = status == HIP_SUCCESS ? NULL : module_at(CALLER);
-
-    /* Libraries try several names, so a failure is no news while the packs are all there. */
-    if (!lacks_a_pack(module))
-        return status;
-    report_missing_code(module, NULL, TO_RUN);
-    return module->hip->hipModuleLoad(result, path); /* once more, for hipGetLastError() */
-}
-
-/* trixie's rocBLAS looks for those files with a pattern such as "*gfx1100*co". If there are none,
- * it launches nothing and returns success. No call of HIP fails, so this is the only sign. */
-EXPORTED int amdgpu_packs_glob(const char *pattern, int flags, int (*on_error)(const char *, int),
-                               glob_t *found);
-int amdgpu_packs_glob(const char *pattern, int flags, int (*on_error)(const char *, int),
-                      glob_t *found)
-{
-    int status = glob(pattern, flags, on_error, found), saved_errno = errno;
-
-    if (status == GLOB_NOMATCH && fnmatch("*gfx*co", pattern, 0) == 0) {
-        struct module *module = module_at(CALLER);
-        if (lacks_a_pack(module))
-            report_missing_code(module, NULL, TO_RUN);
+#define TELL_THE_NAME(function, structure) \
+    DEFINE(int, function, (struct structure * properties, int device)) \
+    { \
+        int status = CALL(function, NULL, (properties, device)); \
+        if (status == HIP_SUCCESS) \
+            near_rename(CALLER, properties->target, sizeof properties->target); \
+        return status; \
     }
-    errno = saved_errno;
-    return status;
+
+TELL_THE_NAME(hipGetDeviceProperties, hip_properties)
+TELL_THE_NAME(hipGetDevicePropertiesR0000, hip_properties)
+TELL_THE_NAME(hipGetDevicePropertiesR0600, hip_properties_6)
+
+/* The loader's function in place of one that HIP has looked up, where there is one. HIP may have
+ * given another than was named, to suit a version or a kind of stream. */
+static void *watched_in_place_of(void *function)
+{
+    Dl_info real;
+
+    if (!function || !dladdr(function, &real) || !real.dli_sname)
+        return function;
+#define REPLACE(name, ...) \
+    if (strcmp(real.dli_sname, #name) == 0) \
+        return (void *)amdgpu_packs_##name;
+    WATCHED_FUNCTIONS(REPLACE)
+    REPLACE(hipLaunchCooperativeKernelMultiDevice)
+    REPLACE(hipExtLaunchMultiKernelMultiDevice)
+    REPLACE(hipKernelNameRefByPtr)
+    REPLACE(hipGetDeviceProperties)
+    REPLACE(hipGetDevicePropertiesR0000)
+    REPLACE(hipGetDevicePropertiesR0600)
+#undef REPLACE
+    return function;
 }
+
+#define LOOK_UP(function, parameters, arguments) \
+    DEFINE(int, function, parameters) \
+    { \
+        int status = CALL(function, NULL, arguments); \
+        if (status == HIP_SUCCESS && result) \
+            *result = watched_in_place_of(*result); \
+        return status; \
+    }
+
+LOOK_UP(hipGetProcAddress,
+        (const char *name, void **result, int version, uint64_t flags, void *outcome),
+        (name, result, version, flags, outcome))
+LOOK_UP(hipGetDriverEntryPoint, (const char *name, void **result, uint64_t flags, void *outcome),
+        (name, result, flags, outcome))
+LOOK_UP(hipGetDriverEntryPoint_spt,
+        (const char *name, void **result, uint64_t flags, void *outcome),
+        (name, result, flags, outcome))

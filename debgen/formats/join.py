@@ -81,8 +81,10 @@ def _beside(cut: Member) -> str:
 
 def _places_on_disk(root: str, cut: Member, pack: StubPack, absolute: bool) -> list[str]:
     stub = _stub(cut)
-    home = os.path.dirname(os.path.realpath(os.path.join(root, cut.path)))
-    directories = [os.path.normpath(os.path.join(home, stub.relative_directory))]
+    path = os.path.join(root, cut.path)
+    # If the file is reached through a link, the packs may lie beside either.
+    homes = dict.fromkeys(map(os.path.dirname, [os.path.realpath(path), os.path.abspath(path)]))
+    directories = [os.path.normpath(os.path.join(home, stub.relative_directory)) for home in homes]
     # A file that lies at its installed place is in an image, which cannot use this machine's packs.
     if absolute and _beside(cut) != stub.directory.strip("/"):
         directories.append(os.path.join("/", stub.directory))
@@ -121,7 +123,7 @@ def _joined(cut: Member, find: Finder) -> Member:
     stub = _stub(cut)
     packs, files = [], {}
     for number, pack in enumerate(stub.packs):
-        judged = [(_judge(stub, pack, file), file) for file in find(cut, pack)]
+        judged = [(_judge(stub, pack, file), file) for file in _candidates(cut, pack, find)]
         sound = [pair for pair in judged if pair[0].state == "ok"]
         if sound:
             files[number] = sound[0][1]
@@ -130,7 +132,16 @@ def _joined(cut: Member, find: Finder) -> Member:
     return replace(cut, binary=binary)
 
 
+def _candidates(cut: Member, pack: StubPack, find: Finder) -> list[Member]:
+    assert cut.binary
+    if pack.place == "file":
+        return find(cut, pack)
+    return [replace(m, path=cut.path) for m in cut.binary.inside if m.named_target == pack.target]
+
+
 def _missing(cut: Member, pack: StubPack) -> JoinedPack:
+    if pack.place == "dropped":
+        return JoinedPack(pack.target, pack.package, cut.path, "missing", "it was left out")
     path = posixpath.join(_stub(cut).directory.strip("/"), pack.file)
     return JoinedPack(pack.target, pack.package, path, "missing", "it is not there")
 

@@ -91,6 +91,7 @@ class Binary(NamedTuple):
     bundles: tuple[Bundle, ...]  # a cut file has none until it is joined
     stub: Stub | None = None  # of a cut file
     packs: tuple[JoinedPack, ...] = ()  # of a cut file once it is joined, as in stub.packs
+    inside: tuple["Member", ...] = ()  # the packs within a cut file, each with its named_target
     pack: PackHeader | None = None  # for kind "pack" only
     kpacked: bool = False  # AMD's kpack has moved its code to .kpack files
     shrinkage: Shrinkage | None = None  # of a linked file, with Scan.measure

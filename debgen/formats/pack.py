@@ -6,27 +6,42 @@ docs/packs.md describes the format, and loader/format.h is the same layout in C.
 import hashlib
 import struct
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import IO
+from itertools import groupby
+from typing import IO, NamedTuple
+
+import zstandard
 
 from debgen.base.errors import UserError
 from debgen.formats import limits
 from debgen.formats.region import CHUNK, Region, Spool, corrupt
+from debgen.formats.streams import RegionFile
 from debgen.formats.target_id import Target
 
 MAGIC = b"AMDGPUPK"
-VERSION = 1
+VERSION = 2
 ALIGNMENT = 4096  # of each code object, as in clang's bundles
 TARGET_SIZE = 48  # the room for its name, which ends in a zero byte
 
-# The checksum covers all that follows it, up to the end of the index.
+# The checksum covers all that follows it, up to the end of the tables.
 _START = struct.Struct("<8sII")
 _FIELDS = struct.Struct(f"<16s16s{TARGET_SIZE}sIIQQQ")
 _ROW = struct.Struct("<QQ")
+_FRAME_COUNT = struct.Struct("<Q")
+_FRAME = struct.Struct("<QQI4x")
 _PLAIN, _ZSTD = 0, 1
-_LEVEL = 3
+# A frame for all bundles finds what they share. Small frames need more effort to come close.
+_LEVEL_FOR_ONE_FRAME, _LEVEL_FOR_MANY = 3, 9
 _WINDOW_LOG = 27
+
+
+class Frame(NamedTuple):
+    """What the loader unpacks in one go. It starts where the frame before it ends."""
+
+    stored_end: int
+    end: int  # in the unpacked data
+    checksum: int  # Adler-32 of a plain frame; zstd has its own
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,7 @@ class PackHeader:
     stored_size: int
     size: int  # of the data, unpacked
     index: tuple[tuple[int, int], ...]  # each bundle's offset and size in it; size 0 for none
+    frames: tuple[Frame, ...]
 
 
 def is_pack(head: bytes) -> bool:
@@ -52,6 +68,8 @@ def header_bytes(header: PackHeader) -> bytes:
         header.data_offset, header.stored_size, header.size,
     )  # fmt: skip
     body += b"".join(_ROW.pack(*row) for row in header.index)
+    body += _FRAME_COUNT.pack(len(header.frames))
+    body += b"".join(_FRAME.pack(*frame) for frame in header.frames)
     return _START.pack(MAGIC, VERSION, zlib.adler32(body)) + body
 
 
@@ -60,13 +78,17 @@ def read_header(region: Region) -> PackHeader:
     magic, version, checksum = region.unpack(_START.format, 0, "the pack's header")
     if magic != MAGIC:
         raise corrupt("it is not a pack")
-    if version != VERSION:
+    if version not in (1, VERSION):
         raise UserError(f"the pack has format {version}", remedy="use a newer debgen")
     fields = region.read(_START.size, _FIELDS.size, "the pack's header")
     pack_id, digest, name, method, count, data_offset, stored_size, size = _FIELDS.unpack(fields)
     limits.check(count, limits.BUNDLES, "the number of bundles")
     rows = region.read(_START.size + _FIELDS.size, count * _ROW.size, "the pack's index")
-    if zlib.adler32(fields + rows) != checksum or method not in (_PLAIN, _ZSTD):
+    table = b""
+    frames: tuple[Frame, ...] = (Frame(stored_size, size, 0),)
+    if version > 1:
+        table, frames = _read_frames(region, _START.size + _FIELDS.size + len(rows))
+    if zlib.adler32(fields + rows + table) != checksum or method not in (_PLAIN, _ZSTD):
         raise corrupt("the pack's header is damaged")
     if data_offset + stored_size != region.size:
         raise corrupt(f"the pack has {region.size:,} bytes of {data_offset + stored_size:,}")
@@ -81,15 +103,24 @@ def read_header(region: Region) -> PackHeader:
         raise corrupt("the pack's index does not match its data")
     target = Target.parse(name.rstrip(b"\0").decode("latin-1"))
     return PackHeader(
-        pack_id, digest, target, method == _ZSTD, data_offset, stored_size, size, index
+        pack_id, digest, target, method == _ZSTD, data_offset, stored_size, size, index, frames
     )
+
+
+def _read_frames(region: Region, offset: int) -> tuple[bytes, tuple[Frame, ...]]:
+    """The table as it is stored, and what it says."""
+    (count,) = region.unpack(_FRAME_COUNT.format, offset, "the pack's frames")
+    limits.check(count, limits.BUNDLES, "the number of frames")
+    table = region.read(offset, _FRAME_COUNT.size + count * _FRAME.size, "the pack's frames")
+    rows = _FRAME.iter_unpack(table[_FRAME_COUNT.size :])
+    return table, tuple(Frame(*row) for row in rows)
 
 
 def code_objects(region: Region) -> Iterator[tuple[int, Region]]:
     """Each bundle's number and code, valid until the next. Damage may show only at the end."""
     header = read_header(region)
     stored = region.rest(header.data_offset)
-    data = _Data(_unpacked(stored) if header.compressed else stored.chunks())
+    data = _Data(_unpacked(stored, header.frames) if header.compressed else stored.chunks())
     with Spool() as spool:
         for number, (offset, size) in enumerate(header.index):
             if size:
@@ -131,68 +162,111 @@ class _Data:
             pass
 
 
-def _unpacked(stored: Region) -> Iterator[bytes]:
-    import zstandard
-
-    from debgen.formats.streams import RegionFile
-
+def _unpacked(stored: Region, frames: Sequence[Frame]) -> Iterator[bytes]:
     decoder = zstandard.ZstdDecompressor(max_window_size=1 << _WINDOW_LOG)
-    try:
-        yield from decoder.read_to_iter(RegionFile(stored), write_size=CHUNK)
-    except zstandard.ZstdError as error:
-        raise corrupt(f"the pack does not unpack ({error})") from None
+    start = 0
+    for frame in frames:
+        part = stored.part(start, frame.stored_end - start, "a frame of the pack")
+        try:
+            yield from decoder.read_to_iter(RegionFile(part), write_size=CHUNK)
+        except zstandard.ZstdError as error:
+            raise corrupt(f"the pack does not unpack ({error})") from None
+        start = frame.stored_end
 
 
 def write_data(
-    file: IO[bytes], target: Target, codes: Sequence[Sequence[Region]], *, compress: bool
+    file: IO[bytes],
+    target: Target,
+    codes: Sequence[Sequence[Region]],
+    *,
+    compress: bool,
+    frame_numbers: Sequence[int] | None = None,
 ) -> PackHeader:
     """Write all but the header, whose ID is not known until every pack has been written.
 
     `codes` has each bundle's code object, in pieces; none where the bundle lacks this target.
+    `frame_numbers` has each bundle's frame, counting up from 0. Without it there is one frame.
     """
-    index, size = [], 0
-    for pieces in codes:
-        length = sum(piece.size for piece in pieces)
-        offset = size + -size % ALIGNMENT if length else 0
-        index.append((offset, length))
-        size = max(size, offset + length)
-    data_offset = _START.size + _FIELDS.size + len(index) * _ROW.size
+    numbered = zip(frame_numbers or [0] * len(codes), codes, strict=True)
+    runs = [[code for _, code in run] for _, run in groupby(numbered, lambda pair: pair[0])]
+    level = _LEVEL_FOR_ONE_FRAME if len(runs) == 1 else _LEVEL_FOR_MANY
+    data_offset = _START.size + _FIELDS.size + len(codes) * _ROW.size
+    data_offset += _FRAME_COUNT.size + len(runs) * _FRAME.size
     if not compress:
         data_offset += -data_offset % ALIGNMENT
 
-    digest = hashlib.sha256()
-
-    def chunks() -> Iterator[bytes]:
-        for chunk in _laid_out(codes, index):
-            digest.update(chunk)
-            yield chunk
-
     file.seek(data_offset)
-    file.writelines(_compressed(chunks(), size) if compress else chunks())
+    digest = hashlib.sha256()
+    index: list[tuple[int, int]] = []
+    frames: list[Frame] = []
+    for run in runs:
+        start = frames[-1].end if frames else 0
+        pieces, rows = _laid_out(run, start, None if compress else target)
+        size = sum(piece.size for piece in pieces)
+        chunks = _hashed(pieces, digest.update)
+        checksum = 0
+        if not compress:
+            checksum = _write_plain(file, chunks)
+        elif size:
+            file.writelines(_compressed(chunks, size, level))
+        index += rows
+        frames.append(Frame(file.tell() - data_offset, start + size, checksum))
     return PackHeader(
         bytes(16), digest.digest()[:16], target, compress,
-        data_offset, file.tell() - data_offset, size, tuple(index),
+        data_offset, frames[-1].stored_end, frames[-1].end, tuple(index), tuple(frames),
     )  # fmt: skip
 
 
 def _laid_out(
-    codes: Sequence[Sequence[Region]], index: Sequence[tuple[int, int]]
-) -> Iterator[bytes]:
-    position = 0
-    for pieces, (offset, length) in zip(codes, index, strict=True):
-        if length:
-            yield bytes(offset - position)
-            for piece in pieces:
-                yield from piece.chunks()
-            position = offset + length
+    codes: Sequence[Sequence[Region]], start: int, bundled_as: Target | None
+) -> tuple[list[Region], list[tuple[int, int]]]:
+    """A frame's contents and its rows of the index.
+
+    With `bundled_as`, each code object follows the header of a bundle that holds just that. The
+    loader can then hand it to the runtime where it lies, so that processes share its pages.
+    """
+    pieces, rows, position = [], [], start
+    for code in codes:
+        size = sum(piece.size for piece in code)
+        if not size:
+            rows.append((0, 0))
+            continue
+        if bundled_as:
+            pieces.append(Region.of(_bundle_header(bundled_as, size)))
+            position += ALIGNMENT
+        rows.append((position, size))
+        padding = -size % ALIGNMENT
+        pieces += [*code, Region.of(bytes(padding))]
+        position += size + padding
+    return pieces, rows
 
 
-def _compressed(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
-    """One stream for all bundles: long matching finds the templates that they share."""
-    import zstandard
+def _bundle_header(target: Target, size: int) -> bytes:
+    entry_id = f"hipv4-amdgcn-amd-amdhsa--{target}".encode()
+    fields = struct.pack("<QQQQ", 1, ALIGNMENT, size, len(entry_id))
+    return (b"__CLANG_OFFLOAD_BUNDLE__" + fields + entry_id).ljust(ALIGNMENT, b"\0")
 
+
+def _hashed(pieces: Iterable[Region], update: Callable[[bytes], None]) -> Iterator[bytes]:
+    for piece in pieces:
+        for chunk in piece.chunks():
+            update(chunk)
+            yield chunk
+
+
+def _write_plain(file: IO[bytes], chunks: Iterable[bytes]) -> int:
+    """Gives the checksum."""
+    checksum = zlib.adler32(b"")
+    for chunk in chunks:
+        checksum = zlib.adler32(chunk, checksum)
+        file.write(chunk)
+    return checksum
+
+
+def _compressed(chunks: Iterable[bytes], size: int, level: int) -> Iterator[bytes]:
+    """Long matching finds the templates that code objects share."""
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        _LEVEL,
+        level,
         source_size=size,
         enable_ldm=True,
         window_log=min(max(size.bit_length(), 10), _WINDOW_LOG),

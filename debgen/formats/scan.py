@@ -158,12 +158,24 @@ class Scanner:
             return Binary("elf", facts, (), kpacked=True)
         for section in file.named(FATBIN)[:1]:
             if stub.is_stub(file.data(section).peek(0, HEAD_SIZE)):
-                return Binary("elf", facts, (), stub=stub.read(file.data(section)))
+                table = stub.read(file.data(section))
+                inside = tuple(self._inside_packs(file.data(section), table))
+                return Binary("elf", facts, (), stub=table, inside=inside)
         binary = Binary("elf", facts, tuple(self._bundles.in_elf(file)))
         cuttable = [b for b in binary.bundles if b.format in BUNDLE_FORMATS and b.targets]
         if self._scan.measure and binary.is_linked and cuttable:
             return binary._replace(shrinkage=sample.measure(file.region, cuttable, self._unpacked))
         return binary
+
+    def _inside_packs(self, section: Region, table: stub.Stub) -> Iterator[Member]:
+        for entry in table.packs:
+            if entry.place != "inside":
+                continue
+            member = Member("", "file", entry.size, named_target=entry.target)
+            try:
+                yield replace(member, binary=self._pack(stub.inside_pack(section, entry)))
+            except UserError as error:
+                yield replace(member, error=error.cause, remedy=error.remedy)
 
     def _pack(self, region: Region) -> Binary:
         header = pack.read_header(region)

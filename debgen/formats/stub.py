@@ -6,8 +6,8 @@ loader/format.h is the same layout in C.
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from debgen.base.errors import UserError
 from debgen.formats import limits
@@ -15,16 +15,32 @@ from debgen.formats.region import Region, corrupt
 from debgen.formats.target_id import Target
 
 MAGIC = b"AMDGPUST"
-VERSION = 1
+VERSION = 2
 MOST_PACKS = 64  # A set of packs is stored as the bits of one word.
 
 _HEADER = struct.Struct("<8sII16s4I8IQQ")
 _PACK = struct.Struct("<IIII")
 _GPU = struct.Struct("<IIQQ")
-_BUNDLE = struct.Struct("<III4x")
+_BUNDLE = struct.Struct("<IIII")
 _ENTRY = struct.Struct("<II")
 _NO_PACK = 0xFFFFFFFF
-_HAS_MANAGED_VARIABLES = 1
+_HAS_MANAGED_VARIABLES, _ON_DEMAND, _NEAR_GPUS = 1, 2, 4
+# Format 2 adds a second part to the header, and to each pack's and each GPU's row.
+_HEADER_2 = struct.Struct("<8I")
+_PLACE = struct.Struct("<QQI4x")
+_NEAR = struct.Struct("<QII")
+_ADDRESS = struct.Struct("<Q")
+
+Place = Literal["file", "inside", "dropped"]
+_PLACES: tuple[Place, ...] = ("file", "inside", "dropped")
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """How the loader's line ends where no package holds the code: "run: sudo debgen setup"."""
+
+    missing: str
+    damaged: str
 
 
 @dataclass(frozen=True)
@@ -33,6 +49,9 @@ class StubPack:
     file: str  # within Stub.directory
     debug_file: str  # within Stub.debug_directory
     package: str  # what the loader tells the user to install
+    place: Place = "file"
+    offset: int = 0  # of a pack that is inside, in .hip_fatbin
+    size: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,6 +68,8 @@ class StubGpu:
     version: int  # as KFD's gfx_target_version: 100300 for gfx1030
     usable: frozenset[int]  # the runtime would accept their code
     unpack: frozenset[int]  # worth unpacking where this GPU is present
+    near: frozenset[int] = frozenset()  # a neighbour's, which the loader offers under this name
+    machines: tuple[int, int] = (0, 0)  # in their code's e_flags, it turns one into the other
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,12 @@ class Stub:
     gpus: tuple[StubGpu, ...] = ()
     for_other_gpus: frozenset[int] = frozenset()  # packs that a GPU not listed might use
     has_managed_variables: bool = False
+    frames: tuple[int, ...] = ()  # each bundle's; the bundles of a frame are unpacked together
+    on_demand: bool = False  # a frame is unpacked when one of its kernels is first named
+    exports: tuple[int, ...] = ()  # addresses that other files may use, so not on demand; sorted
+    near_gpus: bool = False
+    remedy: Remedy | None = None  # None: install or reinstall the pack's package
+    version: int = VERSION  # as read
 
 
 def is_stub(head: bytes) -> bool:
@@ -71,7 +98,12 @@ def is_stub(head: bytes) -> bool:
 
 def bundle_offset(number: int) -> int:
     """Where the record lies that this bundle's wrappers point to."""
-    return _HEADER.size + number * _BUNDLE.size
+    return _HEADER.size + _HEADER_2.size + number * _BUNDLE.size
+
+
+def inside_pack(section: Region, pack: StubPack) -> Region:
+    """A pack whose place is "inside", given the cut file's .hip_fatbin."""
+    return section.part(pack.offset, pack.size, f"the pack for {pack.target}")
 
 
 class _Strings:
@@ -109,12 +141,15 @@ def write(stub: Stub) -> bytes:
     packs_at = bundle_offset(len(stub.bundles))
     gpus_at = packs_at + len(stub.packs) * _PACK.size
     entries_at = gpus_at + len(stub.gpus) * _GPU.size
-    strings_at = entries_at + len(entries) * _ENTRY.size
+    places_at = entries_at + len(entries) * _ENTRY.size
+    nears_at = places_at + len(stub.packs) * _PLACE.size
+    exports_at = nears_at + len(stub.gpus) * _NEAR.size
+    strings_at = exports_at + len(stub.exports) * _ADDRESS.size
     strings = _Strings(strings_at)
 
     tables = bytearray()
-    for number, bundle in enumerate(stub.bundles):
-        tables += _BUNDLE.pack(bundle_offset(number), runs[bundle], len(bundle))
+    for number, (bundle, frame) in enumerate(zip(stub.bundles, stub.frames, strict=True)):
+        tables += _BUNDLE.pack(bundle_offset(number), runs[bundle], len(bundle), frame)
     for pack in stub.packs:
         names = (str(pack.target), pack.file, pack.debug_file, pack.package)
         tables += _PACK.pack(*map(strings.add, names))
@@ -123,6 +158,18 @@ def write(stub: Stub) -> bytes:
         tables += _GPU.pack(name, gpu.version, _mask(gpu.usable), _mask(gpu.unpack))
     for entry in entries:
         tables += _ENTRY.pack(strings.add(entry.id), _NO_PACK if entry.pack is None else entry.pack)
+    for pack in stub.packs:
+        tables += _PLACE.pack(pack.offset, pack.size, _PLACES.index(pack.place))
+    for gpu in stub.gpus:
+        tables += _NEAR.pack(_mask(gpu.near), *gpu.machines)
+    for address in stub.exports:
+        tables += _ADDRESS.pack(address)
+
+    remedy = stub.remedy or Remedy("", "")
+    header_2 = _HEADER_2.pack(
+        places_at, len(stub.packs), nears_at, len(stub.gpus), exports_at, len(stub.exports),
+        strings.add(remedy.missing), strings.add(remedy.damaged),
+    )  # fmt: skip
     directories = [
         strings.add(stub.relative_directory),
         strings.add(stub.directory),
@@ -133,9 +180,16 @@ def write(stub: Stub) -> bytes:
         MAGIC, VERSION, strings_at + len(strings.data), stub.id, *directories,
         bundle_offset(0), len(stub.bundles), packs_at, len(stub.packs),
         gpus_at, len(stub.gpus), entries_at, len(entries), _mask(stub.for_other_gpus),
-        _HAS_MANAGED_VARIABLES if stub.has_managed_variables else 0,
+        _flags(stub),
     )  # fmt: skip
-    return header + tables + strings.data
+    return header + header_2 + tables + strings.data
+
+
+def _flags(stub: Stub) -> int:
+    flags = _HAS_MANAGED_VARIABLES if stub.has_managed_variables else 0
+    flags |= _ON_DEMAND if stub.on_demand else 0
+    flags |= _NEAR_GPUS if stub.near_gpus else 0
+    return flags
 
 
 class _Reader:
@@ -164,7 +218,7 @@ def read(section: Region) -> Stub:
     magic, version, size = section.unpack("<8sII", 0, "the stub")
     if magic != MAGIC:
         raise corrupt("no stub starts where one should")
-    if version != VERSION:
+    if version not in (1, VERSION):
         raise UserError(f"its stub has format {version}", remedy="use a newer debgen")
     limits.check(size, limits.TABLE_BYTES, "the size of the stub")
     reader = _Reader(section.read(0, size, "the stub"))
@@ -177,16 +231,47 @@ def read(section: Region) -> Stub:
 
     packs = []
     for target, *names in reader.rows(_PACK, *packs_at):
-        packs.append(StubPack(reader.target(target), *map(reader.text, names)))
+        file, debug_file, package = map(reader.text, names)
+        packs.append(StubPack(reader.target(target), file, debug_file, package))
     gpus = []
     for target, gpu_version, usable, unpack in reader.rows(_GPU, *gpus_at):
         gpus.append(StubGpu(reader.target(target), gpu_version, _members(usable), _members(unpack)))
     bundles = _read_bundles(reader, bundles_at, entries_at, len(packs))
-    return Stub(
+    stub = Stub(
         header[3], directory, relative, debug_directory, relative_debug,
         tuple(packs), bundles, tuple(gpus), _members(header[16]),
-        bool(header[17] & _HAS_MANAGED_VARIABLES),
+        has_managed_variables=bool(header[17] & _HAS_MANAGED_VARIABLES),
+        frames=tuple(row[3] for row in reader.rows(_BUNDLE, *bundles_at)),
+        on_demand=bool(header[17] & _ON_DEMAND),
+        near_gpus=bool(header[17] & _NEAR_GPUS),
+        version=version,
     )  # fmt: skip
+    return stub if version == 1 else _with_second_parts(stub, reader)
+
+
+def _with_second_parts(stub: Stub, reader: _Reader) -> Stub:
+    header = next(reader.rows(_HEADER_2, _HEADER.size, 1))
+    places_at, nears_at, exports_at = header[0:2], header[2:4], header[4:6]
+    if places_at[1] != len(stub.packs) or nears_at[1] != len(stub.gpus):
+        raise corrupt("the tables of the stub do not match one another")
+    packs = []
+    for pack, (offset, size, place) in zip(
+        stub.packs, reader.rows(_PLACE, *places_at), strict=True
+    ):
+        if place >= len(_PLACES):
+            raise corrupt("the stub gives no valid place for a pack")
+        packs.append(replace(pack, place=_PLACES[place], offset=offset, size=size))
+    gpus = []
+    for gpu, (near, theirs, own) in zip(stub.gpus, reader.rows(_NEAR, *nears_at), strict=True):
+        gpus.append(replace(gpu, near=_members(near), machines=(theirs, own)))
+    missing, damaged = map(reader.text, header[6:8])
+    return replace(
+        stub,
+        packs=tuple(packs),
+        gpus=tuple(gpus),
+        exports=tuple(address for (address,) in reader.rows(_ADDRESS, *exports_at)),
+        remedy=Remedy(missing, damaged) if missing else None,
+    )
 
 
 def _read_bundles(
@@ -199,7 +284,7 @@ def _read_bundles(
             raise corrupt("the stub names a pack that it does not list")
         entries.append(StubEntry(reader.text(name), None if pack == _NO_PACK else pack))
     bundles = []
-    for _, first, count in reader.rows(_BUNDLE, *bundles_at):
+    for _, first, count, _ in reader.rows(_BUNDLE, *bundles_at):
         if count > MOST_PACKS + 1 or first + count > len(entries):
             raise corrupt("a bundle lies outside the stub")
         bundles.append(tuple(entries[first : first + count]))

@@ -9,7 +9,7 @@ from debgen import __version__
 from debgen.base import atomic, names, resources
 from debgen.formats import debbuild
 from debgen.packs import portable, staging
-from debgen.packs.cutter import LOADER_SONAME
+from debgen.packs.interface import LOADER_SONAME
 
 _PACKAGE = names.LOADER_PACKAGE
 # The first that reads today's packs. The tilde admits build()'s own versions of it.

@@ -1,10 +1,8 @@
 """Cut one linked file: its GPU code goes into packs, and a stub takes its place."""
 
-import hashlib
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,37 +10,28 @@ from typing import IO
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
-from debgen.formats import pack, strip, stub
-from debgen.formats.bundle import BundleReader
+from debgen.formats import elf, pack, strip, stub
+from debgen.formats.bundle import FATBIN, BundleReader
+from debgen.formats.codeobject import is_code_object
 from debgen.formats.elf import Elf
 from debgen.formats.model import Bundle
-from debgen.formats.region import Region, Spool, open_region, same
-from debgen.formats.stub import Stub, StubEntry, StubPack
+from debgen.formats.region import Region, Spool, open_region
+from debgen.formats.stub import Place, Remedy, Stub, StubEntry, StubPack
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs.coverage import in_order
-from debgen.packs import paths, table
-from debgen.packs.cut import annex, imports, verify, wrappers
+from debgen.packs import interface, paths, table
+from debgen.packs.cut import annex, imports, wrappers
 from debgen.packs.cut.imports import Redirection
-from debgen.packs.cut.keep import linked_file
 from debgen.packs.cut.sink import Sink
+from debgen.packs.packwriter import NewPack, write_packs
 
-LOADER_SONAME = "libamdgpu-packs.so.1"
-# The loader's interface, as in debian/libamdgpu-packs1.symbols. loader/watch.c has the launches.
-_REGISTER = "__hipRegisterFatBinary"
-_THROUGH_THE_LOADER = (
-    _REGISTER, "__hipUnregisterFatBinary",
-    "hipLaunchKernel", "hipLaunchKernel_spt", "hipExtLaunchKernel", "hipLaunchByPtr",
-    "hipLaunchCooperativeKernel", "hipLaunchCooperativeKernel_spt",
-    "hipLaunchCooperativeKernelMultiDevice", "hipExtLaunchMultiKernelMultiDevice",
-    "hipGraphAddKernelNode", "hipModuleLoad", "hipFuncGetAttributes", "hipGetSymbolAddress",
-    "hipOccupancyMaxActiveBlocksPerMultiprocessor", "hipOccupancyMaxPotentialBlockSize", "glob",
-)  # fmt: skip
-REDIRECTION = Redirection(
-    LOADER_SONAME,
-    {name: f"amdgpu_packs_{name.lstrip('_')}" for name in _THROUGH_THE_LOADER},
-    required=_REGISTER,
-)
+# Given a file's targets, those whose packs stay.
+Keep = Callable[[Collection[Target]], Collection[Target]]
+
+_PACK_ALIGNMENT = 16  # within .hip_fatbin
+# On demand, neighbouring bundles share a frame up to this size: alone they would compress badly.
+_SMALL_FRAME = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -51,6 +40,11 @@ class Settings:
     keep_debug: bool = False  # leave the device debug information in the packs
     # zstd and hashlib let go of Python's lock. Each thread holds a window of up to 128 MiB.
     threads: int = 1
+    on_demand: bool | None = None  # None: if the map lists the library
+    near_gpus: bool | None = None  # likewise
+    inside: bool = True  # a pack that stays in the file's own tree goes into the file
+    remedy: Remedy | None = None  # None: the loader names the pack's package
+    redirection: Redirection = interface.REDIRECTION
 
 
 @dataclass(frozen=True)
@@ -65,9 +59,11 @@ class PackDestination:
 @dataclass(frozen=True)
 class CutFile:
     path: str
-    targets: tuple[Target, ...]
+    targets: tuple[Target, ...]  # those that have a pack
     size_before: int
-    size_after: int  # of the host file alone
+    size_after: int  # with the packs that are inside it
+    dropped: tuple[Target, ...] = ()
+    notices: tuple[str, ...] = ()
 
 
 class Uncuttable(UserError):
@@ -75,24 +71,27 @@ class Uncuttable(UserError):
 
 
 @dataclass(frozen=True)
-class _Input:
-    """A linked file's bundles, and each one's code by target."""
-
+class _Job:
+    root: Path
+    path: str
+    output: Path
     file: Elf
-    bundles: list[Bundle]
-    codes: list[dict[Target, Region]]
+    settings: Settings
+    keep: Keep
+    stack: ExitStack  # closes the scratch files
+
+    def scratch_file(self) -> IO[bytes]:
+        """It lies near the output, because /tmp is often memory."""
+        directory = next(parent for parent in self.output.parents if parent.is_dir())
+        return self.stack.enter_context(tempfile.TemporaryFile(dir=directory))
 
 
 @dataclass(frozen=True)
-class _NewPack:
-    """`originals` is what it must hold, and `codes` is that in pieces, stripped or not."""
+class _Input:
+    """A linked file's bundles, and each one's code by target."""
 
-    file: IO[bytes]
-    target: Target
-    originals: Sequence[Region | None]
-    codes: Sequence[Sequence[Region]]
-    stripped: bool
-    is_for_debugging: bool = False
+    bundles: list[Bundle]
+    codes: list[dict[Target, Region]]
 
 
 def cut_file(
@@ -101,27 +100,32 @@ def cut_file(
     destination_of: Callable[[Target], PackDestination],
     archmap: ArchMap,
     settings: Settings,
+    *,
+    output: Path | None = None,
+    keep: Keep | None = None,
+    more_imports: Mapping[str, str] | None = None,
 ) -> CutFile | None:
-    """Cut root/path in place. None if it has no linked GPU code, or has been cut already."""
+    """Cut root/path, in place or to `output`. None if there is nothing to do.
+
+    The stub goes on naming the packs that `keep` leaves out, so that a launch which needs one can
+    say so. A file that is cut already only loses those. `more_imports` has further functions that
+    the file is to take from the loader, with their names there; it may then have no GPU code.
+    """
     source = root / path
     with open_region(source) as region, ExitStack() as stack:
         with _staying_whole(source):
-            found = _read(region, stack, source.parent)
-            if found is None:
+            file = _linked_file(region)
+            if file is None:
                 return None
-            plan = _plan(found, path, destination_of, archmap)
-            _write_host(found, plan, Sink(None))  # Any refusal comes before anything is written.
-
-        # The stack gives the files their names in reverse order: the host file comes last.
-        status = source.stat()
-        host = stack.enter_context(atomic.new_file(source))
-        packs: list[_NewPack] = []
-        for entry in plan.packs:
-            packs += _open_packs(stack, found, plan, entry, destination_of(entry.target), settings)
-        plan = replace(plan, id=_write_packs(packs, settings, status))
-        size = _write_host(found, plan, Sink(host))
-        atomic.copy_attributes(source, status, host)
-        return CutFile(path, tuple(entry.target for entry in plan.packs), region.size, size)
+            job = _Job(root, path, output or source, file, settings, keep or set, stack)
+            section = _gpu_section(file)
+        if section and stub.is_stub(section.peek(0, len(stub.MAGIC))):
+            return _drop_packs(job, section)
+        with _staying_whole(source):
+            found = _read(job) if section else None
+        if found:
+            return _cut(job, found, destination_of, archmap, more_imports or {})
+        return _redirect(job, more_imports or {})
 
 
 @contextmanager
@@ -132,18 +136,27 @@ def _staying_whole(source: Path) -> Iterator[None]:
         raise Uncuttable(error.cause, path=source, remedy="it stays whole") from None
 
 
-def _read(region: Region, stack: ExitStack, scratch: Path) -> _Input | None:
-    file = linked_file(region)
-    if file is None:
+def _linked_file(region: Region) -> Elf | None:
+    head = region.peek(0, elf.IDENT_SIZE)
+    if not head.startswith(elf.MAGIC) or is_code_object(head):
         return None
-    fatbin = wrappers.fatbin_of(file)
-    if stub.is_stub(file.data(fatbin).peek(0, 8)):
+    file = Elf(region)
+    return file if file.header.type in (elf.ET_DYN, elf.ET_EXEC) else None
+
+
+def _gpu_section(file: Elf) -> Region | None:
+    if not any(section.size and section.in_file for section in file.named(FATBIN)):
         return None
-    found = _Input(file, [], [])
+    return file.data(wrappers.fatbin_of(file))
+
+
+def _read(job: _Job) -> _Input | None:
+    fatbin = wrappers.fatbin_of(job.file)
+    found = _Input([], [])
     # The loader hands on plain bundles only, so compressed ones wait here, unpacked.
-    unpacked = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
-    with Spool(os.fspath(scratch)) as spool:
-        for bundle, plain in BundleReader(None, spool).walk(file.data(fatbin), fatbin.offset):
+    unpacked = job.scratch_file()
+    with Spool() as spool:
+        for bundle, plain in BundleReader(None, spool).walk(job.file.data(fatbin), fatbin.offset):
             if bundle.compression:
                 start = unpacked.tell()
                 unpacked.writelines(plain.chunks())
@@ -159,7 +172,9 @@ def _codes_of(bundle: Bundle, plain: Region) -> dict[Target, Region]:
     for entry in bundle.entries:
         if not entry.target:
             if entry.size:
-                raise UserError(f"it has code for no one ISA ({entry.id[:80]})")
+                raise UserError(
+                    f"it contains SPIR-V or other code that is not tied to an ISA ({entry.id[:80]})"
+                )
         elif not entry.size or entry.target in codes:
             raise UserError(f"a bundle's entry for {entry.target} is empty or stands twice")
         else:
@@ -169,10 +184,97 @@ def _codes_of(bundle: Bundle, plain: Region) -> dict[Target, Region]:
     return codes
 
 
+def _cut(
+    job: _Job,
+    found: _Input,
+    destination_of: Callable[[Target], PackDestination],
+    archmap: ArchMap,
+    more_imports: Mapping[str, str],
+) -> CutFile:
+    settings = job.settings
+    names = {**settings.redirection.names, **interface.WITNESS, **more_imports}
+    redirection = settings.redirection._replace(names=names)
+    records = _records([bundle.offset for bundle in found.bundles])
+    with _staying_whole(job.root / job.path):
+        plan, notices = _plan(job, found, destination_of, archmap)
+        # Any refusal comes before anything is written.
+        annex.replace_bundles(
+            job.file, Region.of(stub.write(plan)), records, redirection, Sink(None)
+        )
+
+    # The host file gets its name last, when all its packs have theirs.
+    with _new_host(job) as sink, ExitStack() as pack_files:
+        packs, inside = [], {}
+        for entry in plan.packs:
+            if entry.place == "dropped":
+                continue
+            usual, *for_debugging = _open_packs(
+                job, pack_files, found, plan, entry, destination_of(entry.target)
+            )
+            packs += [usual, *for_debugging]
+            if entry.place == "inside":
+                inside[entry.target] = usual
+        pack_id = write_packs(
+            packs, plan.frames, compress=settings.compress, threads=settings.threads
+        )
+        contents = {target: new.written() for target, new in inside.items()}
+        section = _section(job, replace(plan, id=pack_id), contents)
+        size = annex.replace_bundles(job.file, section, records, redirection, sink)
+    return replace(_result(job, plan, size), notices=notices)
+
+
+def _drop_packs(job: _Job, section: Region) -> CutFile | None:
+    """Packs in files of their own are not this file's to drop."""
+    with _staying_whole(job.root / job.path):
+        old = stub.read(section)
+        kept = job.keep([entry.target for entry in old.packs])
+        packs, contents = [], {}
+        for entry in old.packs:
+            if entry.place == "inside" and entry.target not in kept:
+                packs.append(replace(entry, place="dropped", offset=0, size=0))
+                continue
+            packs.append(entry)
+            if entry.place == "inside":
+                contents[entry.target] = stub.inside_pack(section, entry)
+        if tuple(packs) == old.packs:
+            return None
+        plan = replace(old, packs=tuple(packs), remedy=job.settings.remedy or old.remedy)
+        start = wrappers.fatbin_of(job.file).offset
+        records = _records([start + stub.bundle_offset(n) for n in range(len(plan.bundles))])
+        annex.replace_bundles(job.file, Region.of(stub.write(plan)), records, None, Sink(None))
+
+    with _new_host(job) as sink:
+        size = annex.replace_bundles(job.file, _section(job, plan, contents), records, None, sink)
+    return _result(job, plan, size)
+
+
+def _redirect(job: _Job, names: Mapping[str, str]) -> CutFile | None:
+    """A file with no GPU code of its own gets no stub."""
+    if not names:
+        return None
+    with _staying_whole(job.root / job.path):
+        used = [name for name in imports.imported(job.file).values() if name in names]
+        if not used:
+            return None
+        redirection = job.settings.redirection._replace(
+            names={**names, **interface.WITNESS}, required=used[0]
+        )
+        annex.replace_bundles(job.file, None, {}, redirection, Sink(None))
+    with _new_host(job) as sink:
+        size = annex.replace_bundles(job.file, None, {}, redirection, sink)
+    return CutFile(job.path, (), job.file.region.size, size)
+
+
+def _result(job: _Job, plan: Stub, size: int) -> CutFile:
+    kept = tuple(entry.target for entry in plan.packs if entry.place != "dropped")
+    dropped = tuple(entry.target for entry in plan.packs if entry.place == "dropped")
+    return CutFile(job.path, kept, job.file.region.size, size, dropped)
+
+
 def _plan(
-    found: _Input, path: str, destination_of: Callable[[Target], PackDestination], archmap: ArchMap
-) -> Stub:
-    """The stub, but for its ID, which depends on the packs."""
+    job: _Job, found: _Input, destination_of: Callable[[Target], PackDestination], archmap: ArchMap
+) -> tuple[Stub, tuple[str, ...]]:
+    """The stub, but for what depends on the packs' contents; and notices."""
     choices = {frozenset(codes) for codes in found.codes}
     targets = in_order(archmap, frozenset().union(*choices))
     if len(targets) > stub.MOST_PACKS:
@@ -180,109 +282,135 @@ def _plan(
     if any(len(str(target)) >= pack.TARGET_SIZE for target in targets):
         raise UserError("a target's name is too long")
     numbers: Mapping[Target | None, int] = {target: n for n, target in enumerate(targets)}
-    suites = table.runtimes(archmap, found.file.facts(symbols=False).needed)
-    return Stub(
+    kept = job.keep(targets)
+    facts = job.file.facts(symbols=False)
+    listed = archmap.library(facts.soname or os.path.basename(job.path))
+    allowed, notices = interface.allowances(
+        job.file, listed, job.settings.on_demand, job.settings.near_gpus
+    )
+    has_public_kernels = allowed.on_demand and not allowed.private_kernels
+    suites = table.runtimes(archmap, facts.needed)
+
+    plan = Stub(
         id=bytes(16),
-        directory=paths.directory(path),
-        relative_directory=paths.seen_from(path, paths.directory(path)),
-        debug_directory=paths.debug_directory(path),
-        relative_debug_directory=paths.seen_from(path, paths.debug_directory(path)),
-        packs=tuple(
-            StubPack(t, paths.file_name(t), paths.debug_file_name(t), destination_of(t).package)
-            for t in targets
-        ),
+        directory=paths.directory(job.path),
+        relative_directory=paths.seen_from(job.path, paths.directory(job.path)),
+        debug_directory=paths.debug_directory(job.path),
+        relative_debug_directory=paths.seen_from(job.path, paths.debug_directory(job.path)),
+        packs=tuple(_pack_entry(job, t, destination_of(t), t in kept) for t in targets),
         # The runtime's choice can depend on the order of the entries, so that stays.
         bundles=tuple(
             tuple(StubEntry(entry.id, numbers.get(entry.target)) for entry in bundle.entries)
             for bundle in found.bundles
         ),
-        gpus=table.gpus(archmap, suites, targets, choices),
+        gpus=table.gpus(archmap, suites, targets, choices, allowed.near_gpus),
         for_other_gpus=table.for_other_gpus(targets),
-        has_managed_variables="__hipRegisterManagedVar" in imports.imported(found.file).values(),
+        has_managed_variables="__hipRegisterManagedVar" in imports.imported(job.file).values(),
+        frames=_frames(found, job.settings.compress, allowed.on_demand),
+        on_demand=allowed.on_demand,
+        exports=interface.exported_objects(job.file) if has_public_kernels else (),
+        near_gpus=allowed.near_gpus,
+        remedy=job.settings.remedy,
     )
+    return plan, tuple(f"{job.path} {notice}" for notice in notices)
 
 
-def _write_host(found: _Input, plan: Stub, sink: Sink) -> int:
-    records = {
-        bundle.offset: range(stub.bundle_offset(number), stub.bundle_offset(number + 1))
-        for number, bundle in enumerate(found.bundles)
+def _pack_entry(job: _Job, target: Target, destination: PackDestination, kept: bool) -> StubPack:
+    place: Place = "file"
+    if not kept:
+        place = "dropped"
+    elif job.settings.inside and destination.root == job.root:
+        place = "inside"
+    names = paths.file_name(target), paths.debug_file_name(target)
+    return StubPack(target, *names, destination.package, place)
+
+
+def _frames(found: _Input, compress: bool, on_demand: bool) -> tuple[int, ...]:
+    """The frame of each bundle."""
+    if not compress:
+        return tuple(range(len(found.codes)))
+    if not on_demand:
+        return (0,) * len(found.codes)
+    frames, number, filled = [], 0, 0
+    for codes in found.codes:
+        size = max((code.size for code in codes.values()), default=0)
+        if filled and filled + size > _SMALL_FRAME:
+            number, filled = number + 1, 0
+        frames.append(number)
+        filled += size
+    return tuple(frames)
+
+
+def _records(offsets: list[int]) -> dict[int, range]:
+    """For each bundle's offset in the input, the part of the stub that stands for it."""
+    return {
+        offset: range(stub.bundle_offset(number), stub.bundle_offset(number + 1))
+        for number, offset in enumerate(offsets)
     }
-    return annex.replace_bundles(found.file, stub.write(plan), records, REDIRECTION, sink)
+
+
+def _section(job: _Job, plan: Stub, inside: Mapping[Target, Region]) -> Region:
+    """The new contents of .hip_fatbin: the stub, and then the packs that are inside."""
+    file = job.scratch_file()
+    sink, end = Sink(file.fileno()), len(stub.write(plan))
+    packs = []
+    for entry in plan.packs:
+        if contents := inside.get(entry.target):
+            offset = end + -end % _PACK_ALIGNMENT
+            sink.copy(offset, contents)
+            end = offset + contents.size
+            packs.append(replace(entry, offset=offset, size=contents.size))
+        else:
+            packs.append(entry)
+    sink.write(0, stub.write(replace(plan, packs=tuple(packs))))
+    return Region(file.fileno(), 0, end)
+
+
+@contextmanager
+def _new_host(job: _Job) -> Iterator[Sink]:
+    source = job.root / job.path
+    status = source.stat()
+    with atomic.parents_of(job.output), atomic.new_file(job.output) as descriptor:
+        yield Sink(descriptor)
+        atomic.copy_attributes(source, status, descriptor)
 
 
 def _open_packs(
-    stack: ExitStack,
+    job: _Job,
+    pack_files: ExitStack,
     found: _Input,
     plan: Stub,
     entry: StubPack,
     destination: PackDestination,
-    settings: Settings,
-) -> list[_NewPack]:
+) -> list[NewPack]:
     """One target's pack and, if that lacks debug information, the one for -dbgsym."""
     originals = [codes.get(entry.target) for codes in found.codes]
     whole = [[code] if code else [] for code in originals]
-    lean = whole if settings.keep_debug else [strip.pieces(c) if c else [] for c in originals]
-    file = _new_pack(stack, destination.root / plan.directory / entry.file)
-    packs = [_NewPack(file, entry.target, originals, lean, stripped=lean is not whole)]
+    lean = whole if job.settings.keep_debug else [strip.pieces(c) if c else [] for c in originals]
+    if entry.place == "inside":
+        file = job.scratch_file()
+    else:
+        path = destination.root / plan.directory / entry.file
+        file = pack_files.enter_context(_new_pack(job, path))
+    packs = [NewPack(file, entry.target, originals, lean, stripped=lean is not whole)]
     if lean != whole and destination.debug_root:
-        file = _new_pack(stack, destination.debug_root / plan.debug_directory / entry.debug_file)
+        path = destination.debug_root / plan.debug_directory / entry.debug_file
+        file = pack_files.enter_context(_new_pack(job, path))
         packs.append(
-            _NewPack(file, entry.target, originals, whole, stripped=False, is_for_debugging=True)
+            NewPack(file, entry.target, originals, whole, stripped=False, is_for_debugging=True)
         )
     return packs
 
 
-def _write_packs(packs: Sequence[_NewPack], settings: Settings, source: os.stat_result) -> bytes:
-    """Gives the ID that they share, which is known only when all their data is written."""
-
-    def write_data(new: _NewPack) -> pack.PackHeader:
-        return pack.write_data(new.file, new.target, new.codes, compress=settings.compress)
-
-    # After an error or an interrupt, map() begins no more.
-    with ThreadPoolExecutor(settings.threads) as pool:
-        headers = list(pool.map(write_data, packs))
-        identity = hashlib.sha256()
-        for new, header in zip(packs, headers, strict=True):
-            if not new.is_for_debugging:
-                identity.update(pack.header_bytes(header))
-        pack_id = identity.digest()[:16]
-
-        def finish(new: _NewPack, header: pack.PackHeader) -> None:
-            _finish_pack(new, replace(header, id=pack_id), source)
-
-        list(pool.map(finish, packs, headers))
-    return pack_id
-
-
-def _new_pack(stack: ExitStack, path: Path) -> IO[bytes]:
-    """Modes are those of a package, whatever the umask."""
+@contextmanager
+def _new_pack(job: _Job, path: Path) -> Iterator[IO[bytes]]:
+    """Modes are those of a package, whatever the umask. Times are the cut file's."""
+    status = (job.root / job.path).stat()
     missing = [parent for parent in path.parents if not parent.exists()]
-    stack.enter_context(atomic.parents_of(path))
-    for directory in missing:
-        directory.chmod(0o755)
-    descriptor = stack.enter_context(atomic.new_file(path))
-    os.fchmod(descriptor, 0o644)
-    return stack.enter_context(open(descriptor, "wb", closefd=False))
-
-
-def _finish_pack(written: _NewPack, header: pack.PackHeader, source: os.stat_result) -> None:
-    """Write the header, and compare what the pack then holds with the input."""
-    file = written.file
-    file.seek(0)
-    file.write(pack.header_bytes(header))
-    file.flush()
-    os.utime(file.fileno(), ns=(source.st_atime_ns, source.st_mtime_ns))
-
-    region = Region(file.fileno(), 0, os.fstat(file.fileno()).st_size)
-    with verify.reading_back():
-        if pack.read_header(region) != header:
-            raise UserError("a pack's header differs")
-        unseen = {number: code for number, code in enumerate(written.originals) if code}
-        for number, code in pack.code_objects(region):
-            original = unseen.pop(number)
-            if written.stripped:
-                strip.check(original, code)
-            elif not same(original, code):
-                raise UserError(f"the code for {header.target} differs")
-        if unseen:
-            raise UserError(f"code for {header.target} is missing")
+    with atomic.parents_of(path), atomic.new_file(path) as descriptor:
+        for directory in missing:
+            directory.chmod(0o755)
+        os.fchmod(descriptor, 0o644)
+        with open(descriptor, "wb", closefd=False) as file:
+            yield file
+        os.utime(descriptor, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -23,6 +23,7 @@ def gpus(
     suites: Sequence[Suite],
     targets: Sequence[Target],
     bundles: Collection[frozenset[Target]],
+    near_gpus: bool,
 ) -> tuple[StubGpu, ...]:
     """A row for every known GPU. `targets` are the file's packs, `bundles` what each bundle has."""
     rows = []
@@ -31,8 +32,51 @@ def gpus(
             fits = {code: _fit(archmap, suites, code, gpu) for code in targets}
             usable = frozenset(n for n, code in enumerate(targets) if fits[code] > Fit.OVERRIDE)
             unpack = frozenset(targets.index(code) for code in _worth_unpacking(fits, bundles))
-            rows += [StubGpu(gpu, version, usable, unpack) for version in versions]
+            near = _near(archmap, suites, targets, gpu) if near_gpus else frozenset()
+            machines = _machines(archmap, archmap.isas[name]) if near else (0, 0)
+            rows += [StubGpu(gpu, version, usable, unpack, near, machines) for version in versions]
     return tuple(rows)
+
+
+def worth_keeping(
+    archmap: ArchMap, targets: Collection[Target], gpus: Collection[Target]
+) -> set[Target]:
+    """Those of a file's targets that these GPUs might use, under any runtime that the map knows.
+
+    `targets` does not say which bundle has what, so a GPU's own code stands for all of them.
+    """
+    kept = set()
+    for wanted in gpus:
+        for gpu in _kinds(archmap, (), list(targets), wanted.processor):
+            if not archmap.fit(wanted, gpu):
+                continue
+            suites = list(archmap.suites.values())
+            fits = {code: _fit(archmap, suites, code, gpu) for code in targets}
+            kept |= _worth_unpacking(fits, [frozenset(targets)])
+            # Generic code may be all that fits, and yet not serve under every runtime.
+            if Fit.EXACT not in fits.values():
+                kept |= {code for code in targets if archmap.fit(code, gpu, near=True)}
+    return kept
+
+
+def _machines(archmap: ArchMap, isa: Isa) -> tuple[int, int]:
+    """The neighbour's number in a code object's e_flags, and the ISA's own."""
+    return archmap.isas[isa.near or ""].mach or 0, isa.mach or 0
+
+
+def _near(
+    archmap: ArchMap, suites: Sequence[Suite], targets: Sequence[Target], gpu: Target
+) -> frozenset[int]:
+    """The neighbour's packs, unless the runtime itself finds code for this GPU in any bundle.
+
+    The file is told one name for the GPU, so all its kernels must be the neighbour's or none.
+    """
+    any_setting = Target(gpu.processor)
+    if any(_fit(archmap, suites, code, any_setting) > Fit.NEAR for code in targets):
+        return frozenset()
+    return frozenset(
+        n for n, code in enumerate(targets) if archmap.fit(code, gpu, near=True) == Fit.NEAR
+    )
 
 
 def for_other_gpus(targets: Sequence[Target]) -> frozenset[int]:
@@ -97,6 +141,11 @@ def _worth_unpacking(
     wanted = set()
     for bundle in bundles:
         best = max((fits[code] for code in bundle), default=Fit.NO)
-        least = max(min(best, Fit.GENERIC), Fit.OVERRIDE)
+        if best >= Fit.GENERIC:
+            least = Fit.GENERIC
+        elif best == Fit.FALLBACK:
+            least = Fit.FALLBACK
+        else:
+            least = Fit.OVERRIDE
         wanted |= {code for code in bundle if fits[code] >= least}
     return wanted

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.addon import hiptoy, support
+from tests.formats.split import packs_inside_deb
 from tests.pretend_gpu import RUNTIME, PretendGpus
 from tests.source import debs
 from tests.source.debs import LIBDIR
@@ -173,9 +174,8 @@ def test_each_file_is_in_its_package(built):
     assert debs.files(built, "libtoy0-tests-gfx11") == {
         "usr/lib/amdgpu-packs/libexec/toy/toy-test/gfx1100.pack"
     }
-    packs = {path for path in debs.files(built, "toy-tools") if path.endswith(".pack")}
-    assert {path.rpartition("/")[0] for path in packs} == {"usr/lib/amdgpu-packs/libexec/toy/cut"}
-    assert len(packs) == 4
+    assert not any(path.endswith(".pack") for path in debs.files(built, "toy-tools"))
+    assert len(packs_inside_deb(debs.deb(built, "toy-tools"), "usr/libexec/toy/cut")) == 4
 
 
 def test_the_log_tells_what_was_not_cut_or_split(built):

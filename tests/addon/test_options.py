@@ -7,6 +7,7 @@ import pytest
 from debgen.formats import pack
 from debgen.formats.region import open_region
 from tests.addon import hiptoy, support
+from tests.formats.split import packs_inside, packs_inside_deb
 from tests.pretend_gpu import PretendGpus
 from tests.source import debs
 from tests.source.conftest import snapshot
@@ -62,10 +63,11 @@ def staged(builder, request):
 def test_the_build_dependency_alone_is_enough(builder):
     built = builder.shared
     assert debs.built(built) == {"libtoy0", "libtoy0-dbgsym", "libtoy-dev"}
-    assert {f"{PACKS}/{isa}.pack" for isa in ISAS} < debs.files(built, "libtoy0")
+    inside = packs_inside_deb(debs.deb(built, "libtoy0"), f"{LIBDIR}/libtoy.so.0.1")
+    assert set(inside) == set(ISAS)
     debug_files = debs.files(built, "libtoy0-dbgsym")
     assert {f"usr/lib/debug/{PACKS}/{isa}.debug" for isa in ISAS} < debug_files
-    assert "libamdgpu-packs1 (>= 0.2.0)" in debs.field(built, "libtoy0", "Depends")
+    assert "libamdgpu-packs1 (>= 0.3.0)" in debs.field(built, "libtoy0", "Depends")
     builder.run("dpkg -i libtoy0_*.deb")
     run = PretendGpus(builder, *ISAS).call("toy_launch", "libtoy.so.0")
     assert run.isas_by_agent == {agent: {isa} for agent, isa in enumerate(ISAS)}
@@ -99,7 +101,8 @@ def test_a_skipped_groups_code_goes_into_common(staged):
     hiptoy.append(staged.debian / "debgen.yaml", 'exclude: ["*_gfx1010.dat"]\n')
     log = staged.run("dh_debgen -Nlibtoy0-gfx11 -X_gfx906.dat; dh_debgen_installdeb").stdout
     assert "gfx1100 went into libtoy0-common" in log
-    assert staged.holders(f"{PACKS}/gfx1100.pack") == {"libtoy0-common"}
+    (library,) = staged.debian.glob(f"libtoy0-common/{LIBDIR}/libtoy.so.0.1")
+    assert list(packs_inside(library.read_bytes())) == ["gfx1100"]
     data = f"{LIBDIR}/{hiptoy.DATA}/TensileLibrary"
     for isa in ("gfx906", "gfx1010", "gfx1100"):
         assert staged.holders(f"{data}_{isa}.dat") == {"libtoy0-common"}

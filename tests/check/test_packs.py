@@ -8,9 +8,11 @@ import pytest
 
 from debgen.formats import pack as pack_format
 from debgen.formats.region import Region
+from debgen.packs.cutter import PackDestination, Settings, cut_file
 from tests.check.debs import GPU, LIB, Debs
 from tests.check.support import Cases, check, faults, messages, skips, substitute, tags
 from tests.formats import samples
+from tests.formats.split import packs_inside
 from tests.support.toy import edit, write_files
 
 pytestmark = pytest.mark.chroot
@@ -66,7 +68,13 @@ def pack_removed(debs):
 
 @broken("pack-missing", "libhipdemo0-tests lacks its pack for gfx803", "hipdemo-test")
 def pack_of_a_program_removed(debs):
-    next(debs.root("tests").rglob("gfx803.pack")).unlink()
+    root = debs.root("tests")
+    home, path = PackDestination("", root, None), next(root.rglob("hipdemo-test")).relative_to(root)
+
+    def keep(targets):
+        return [target for target in targets if target.processor != "gfx803"]
+
+    cut_file(root, str(path), lambda _: home, samples.MAP, Settings(), keep=keep)
 
 
 @broken(
@@ -84,7 +92,8 @@ def pack_of_another_build(debs):
 
 @broken("pack-foreign", "another file", "gfx1030.pack")
 def pack_of_another_file(debs):
-    shutil.copy(next(debs.root("tests").rglob("gfx1030.pack")), debs.pack("gfx10", "gfx1030"))
+    program = next(debs.root("tests").rglob("hipdemo-test"))
+    debs.pack("gfx10", "gfx1030").write_bytes(packs_inside(program.read_bytes())["gfx1030"])
 
 
 @broken("pack-foreign", "holds code for gfx1010", "gfx1030.pack")

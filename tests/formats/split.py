@@ -1,7 +1,11 @@
 """A small library that the real cutter has split into packs, as the add-on would."""
 
 import shutil
+import subprocess
 
+from debgen.formats import stub
+from debgen.formats.elf import Elf
+from debgen.formats.region import Region
 from debgen.packs.cutter import PackDestination, Settings, cut_file
 
 from . import samples
@@ -24,6 +28,21 @@ def split(linker, top, bundles=None, **settings):
 
     assert cut_file(top / "libfoo0-common", LIBRARY, destination, MAP, Settings(**settings))
     return top
+
+
+def packs_inside(data):
+    """By target, the bytes of each pack within these contents of a linked file."""
+    file = Elf(Region.of(data))
+    section = file.data(*file.named(".hip_fatbin"))
+    if not stub.is_stub(section.peek(0, 8)):
+        return {}
+    packs = [pack for pack in stub.read(section).packs if pack.place == "inside"]
+    return {str(pack.target): section.read(pack.offset, pack.size) for pack in packs}
+
+
+def packs_inside_deb(deb, path):
+    extract = 'dpkg-deb --fsys-tarfile "$0" | tar -xO "./$1"'
+    return packs_inside(subprocess.check_output(["sh", "-c", extract, deb, path]))
 
 
 def install(top, root, *groups):

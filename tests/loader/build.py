@@ -4,7 +4,7 @@ import functools
 import hashlib
 import subprocess
 
-from debgen.packs.cutter import LOADER_SONAME
+from debgen.packs.interface import LOADER_SONAME
 from tests.support.cache import cached
 from tests.support.cli import ROOT
 from tests.support.needs import need_tools

@@ -15,7 +15,7 @@ LIB = "usr/lib/x86_64-linux-gnu"
 
 
 def cut_tree(fat, root, debug_root=None, **settings):
-    """Copy a tree and cut all its files. Each pack's package is libfoo0-GROUP."""
+    """Copy a tree and cut all its files, by default into pack files of libfoo0-GROUP."""
 
     def destination(target):
         return PackDestination(
@@ -25,9 +25,8 @@ def cut_tree(fat, root, debug_root=None, **settings):
     shutil.copytree(fat, root, symlinks=True)
     for path in sorted(root.rglob("*")):
         if path.is_file() and not path.is_symlink():
-            cut_file(
-                root, str(path.relative_to(root)), destination, sample.MAP, Settings(**settings)
-            )
+            options = Settings(**{"inside": False, **settings})
+            cut_file(root, str(path.relative_to(root)), destination, sample.MAP, options)
     return root
 
 
@@ -59,7 +58,9 @@ class Bench:
         return root
 
 
-@pytest.fixture(scope="module", params=["trixie", "sid"])
+@pytest.fixture(
+    scope="module", params=["trixie", "sid", pytest.param("experimental", marks=pytest.mark.long)]
+)
 def bench(request, once):
     suite = request.param
 

@@ -1,10 +1,13 @@
 """HIP-shaped files from the host's own toolchain, and a runtime that only prints its bundles."""
 
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 from debgen.gpus import archmap
 from debgen.packs.cutter import PackDestination, Settings, cut_file
+from tests.support import releases
 from tests.support.needs import need_tools
 
 from . import build
@@ -75,6 +78,33 @@ def real_code(bundles):
     return [{target: s for target, s in bundle.items() if s != "filler"} for bundle in bundles]
 
 
-def cut(root, path=PATH, debug_root=None, **settings):
+def cut(root, path=PATH, debug_root=None, keep=None, **settings):
+    """By default into pack files."""
+    options = Settings(**{"inside": False, **settings})
     destination = PackDestination("libfoo0", root, debug_root)
-    return cut_file(root, path, lambda _: destination, MAP, Settings(**settings))
+    return cut_file(root, path, lambda _: destination, MAP, options, keep=keep)
+
+
+_CUT_AS_RELEASED = """
+import sys
+from pathlib import Path
+from debgen import archmap
+from debgen.packs.cutter import PackDestination, Settings, cut_file
+
+root, maps = Path(sys.argv[1]), archmap.load()
+
+def destination(target):
+    return PackDestination(f"libfoo0-{maps.group_of(target.processor).name}", root, None)
+
+for path in sys.argv[3:]:
+    assert cut_file(root, path, destination, maps, Settings(compress=sys.argv[2] == "True"))
+"""
+
+
+def cut_in_format_1(root, *paths, compress=True):
+    """With the cutter of release 0.2."""
+    subprocess.run(
+        [sys.executable, "-P", "-c", _CUT_AS_RELEASED, root, str(compress), *paths],
+        env={**os.environ, "PYTHONPATH": str(releases.checkout(releases.RELEASE_0_2))},
+        check=True,
+    )

@@ -10,7 +10,7 @@ import pytest
 from debgen.base.errors import UserError
 from debgen.formats import pack, strip
 from debgen.formats.region import Region, open_region
-from debgen.packs import cutter, paths
+from debgen.packs import cutter, interface, paths
 from debgen.packs.cut.sink import Sink
 from tests.formats.samples import FAT, HOST, bundle, code_object, compressed, raw_bundle
 from tests.support.cli import ROOT
@@ -106,7 +106,7 @@ def test_the_result_is_reproducible_whatever_the_umask(tmp_path, toolchain):
         (
             [raw_bundle([(HOST, b""), ("hip-spirv64-amd-amdhsa--amdgcnspirv", b"x")])],
             {},
-            "no one ISA",
+            "not tied to an ISA",
         ),
         ([bundle(["gfx1030", "gfx1030"])], {}, "stands twice"),
         ([bundle(), bundle()], {"extra": ".data\n.quad bundle1 + 64"}, "other than a wrapper"),
@@ -128,9 +128,9 @@ def test_what_cannot_be_cut_stays_whole(tmp_path, toolchain, bundles, options, c
 def spoil_the_pack(monkeypatch):
     real = pack.write_data
 
-    def write_data(file, target, codes, *, compress):
+    def write_data(file, target, codes, **options):
         codes = [[Region.of(code_object(str(target), salt=9))] for _ in codes]
-        return real(file, target, codes, compress=compress)
+        return real(file, target, codes, **options)
 
     monkeypatch.setattr(pack, "write_data", write_data)
 
@@ -162,7 +162,7 @@ def test_damage_anywhere_in_a_pack_is_found_by_the_reader(tmp_path, toolchain, c
         sound = region.read(0, region.size)
         ((number, code),) = pack.code_objects(region)
     assert (number, code.read(0, code.size)) == (0, code_object("gfx1030", size=1000))
-    for position in [*range(0, 144, 3), *range(len(sound) - 900, len(sound), 97)]:
+    for position in [*range(0, 172, 3), *range(len(sound) - 900, len(sound), 97)]:
         damaged = bytearray(sound)
         damaged[position] ^= 1
         with pytest.raises(UserError):
@@ -189,7 +189,8 @@ def test_where_packs_lie(tmp_path, toolchain, path, directory):
 
 
 def test_the_cutter_the_loader_and_its_package_name_the_same_functions(toolchain):
-    library = toolchain.directory / cutter.LOADER_SONAME
+    library = toolchain.directory / interface.LOADER_SONAME
     exported = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
     promised = re.findall(r"(\w+)@Base", (ROOT / "debian/libamdgpu-packs1.symbols").read_text())
-    assert sorted(cutter.REDIRECTION.names.values()) == sorted(exported.split()) == sorted(promised)
+    assert sorted(exported.split()) == sorted(promised)
+    assert set(interface.REDIRECTION.names.values()) <= set(promised)

@@ -49,8 +49,6 @@ def test_nor_where_the_gpus_cannot_be_told(bench):
         "swallow",
         "launch_ext",
         "launch_cooperative",
-        "swallow_a_missing_file",
-        "swallow_an_empty_search",
     ],
 )
 def test_a_launch_without_its_pack_ends_the_process_with_one_line(bench, function):
@@ -81,7 +79,7 @@ def test_packs_in_a_closed_directory_do_not_pass_for_absent(bench):
     call = gpus.call_command("swallow", "/tmp/libplain.so")
     run = gpus.run(f"{script}; {POWERLESS} {call}", check=False)
     named, _ = run.stderr.splitlines()
-    assert named.endswith(f"skipping /{PACKS}/gfx1030.pack: its directory cannot be searched")
+    assert named.endswith(f"skipping /{PACKS}/gfx1030.pack: Permission denied")
     assert run.returncode == UNAVAILABLE
 
 
@@ -108,13 +106,14 @@ def test_a_question_gets_the_line_and_an_error(bench):
 
 
 @pytest.mark.parametrize("gpu", ["gfx1010", "gfx906:xnack+"])
-def test_a_gpu_that_never_had_code_gets_one_line_and_the_usual_error(bench, gpu):
+def test_a_gpu_that_never_had_code_stops_a_launch_unless_errors_are_wanted(bench, gpu):
     gpus = bench.gpus(gpu)
-    steps = "call=launch call=launch_ext call=launch"
-    fat, cut = (gpus.run(f"./script open={library(tree)} {steps}") for tree in ("fat", "cut"))
-    assert cut.stdout == fat.stdout
-    assert f"launch {INVALID_DEVICE_FUNCTION}" in cut.stdout
-    assert cut.dispatches == []
+    script = f"./script open={library('cut')} call=launch call=launch_ext call=launch"
+    stopped = gpus.run(script, check=False)
+    assert (stopped.returncode, stopped.stdout) == (UNAVAILABLE, "")
+    cut = gpus.run(script, env={"AMDGPU_PACKS_RETURN_ERRORS": "1"})
+    assert cut.stdout.split()[1::2] == [str(INVALID_DEVICE_FUNCTION)] * 3
+    assert (cut.dispatches, cut.stderr) == ([], stopped.stderr)
     (line,) = cut.stderr.splitlines()
     assert f"{library('cut')} was built without code for GPU 0" in line
     assert gpu.partition(":")[0] in line

@@ -58,7 +58,8 @@ def load(trees, toolchain, tmp_path):
             ["gfx900", "gfx90c"],
             ["gfx902"],
         ),  # an old kernel's gfx90c
-        ("plain", ["gfx1103"], TARGETS, ["gfx1103"]),
+        ("plain", ["gfx1100"], ["gfx1100"], []),
+        ("plain", ["gfx1100", "gfx1030", "gfx1103"], ["gfx1030", "gfx1100"], ["gfx1103"]),
     ],
 )
 def test_only_what_the_gpus_can_use_is_unpacked(load, tmp_path, tree, gpus, real, fillers):
@@ -114,7 +115,7 @@ def test_too_little_memory_is_named_and_the_program_goes_on(toolchain, tmp_path)
 
 @pytest.mark.parametrize(
     ("field", "value", "message"),
-    [(8, 2, "upgrade libamdgpu-packs1"), (12, 1 << 30, "damaged; reinstall its package")],
+    [(8, 3, "upgrade libamdgpu-packs1"), (12, 1 << 30, "damaged; reinstall it")],
     ids=["newer", "damaged"],
 )
 def test_a_stub_that_cannot_be_read_stops_the_program(

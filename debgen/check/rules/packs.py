@@ -13,7 +13,7 @@ from debgen.formats import faults
 from debgen.formats.model import JoinedPack, Member
 from debgen.gpus.archmap import ArchMap
 from debgen.packs import datafiles
-from debgen.packs.cutter import LOADER_SONAME
+from debgen.packs.interface import LOADER_SONAME
 
 _ONE_BUILD = "Rebuild from a clean tree, and take all packages from one build."
 _LAUNCH_FAILS = (

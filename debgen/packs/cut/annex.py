@@ -6,13 +6,14 @@ segment after all the others:
     before  | headers notes .gnu.hash .dynstr | .rodata .hip_fatbin......... .eh_frame | data |
     after   | headers+2 notes                 | .rodata |  | .eh_frame | data | annex |
 
-    annex   | .hip_fatbin (the stub) .gnu.hash .dynstr |
+    annex   | .hip_fatbin (the stub, and packs) .gnu.hash .dynstr |
 """
 
 from collections.abc import Mapping
 
 from debgen.formats import elf
 from debgen.formats.elf import Elf, Section, Segment
+from debgen.formats.region import Region
 from debgen.packs.cut import hole, imports, verify, wrappers
 from debgen.packs.cut import room as rooms
 from debgen.packs.cut.hole import BundlePlace, Hole, Layout
@@ -27,61 +28,82 @@ _READ_ONLY = 4
 
 
 def replace_bundles(
-    file: Elf, stub: bytes, records: Mapping[int, range], redirection: Redirection, sink: Sink
+    file: Elf,
+    stub: Region | None,
+    records: Mapping[int, range],
+    redirection: Redirection | None,
+    sink: Sink,
 ) -> int:
     """Write the file to `sink`, read it back, and give its size.
 
     `records` tells, for each bundle's offset in the input, which part of `stub` stands for it.
+    Without `stub` only the imports change, and without `redirection` only .hip_fatbin does.
     """
-    fatbin = wrappers.fatbin_of(file)
-    fatbin_index = file.sections.index(fatbin)
-    edit = imports.plan(file, redirection)
+    fatbin = wrappers.fatbin_of(file) if stub else _no_section(file)
+    edit = imports.plan(file, redirection) if redirection else None
     room = rooms.find(file, fatbin, headers=2)
     if room.obstacle:
         raise refusal(room.obstacle)
 
-    old_strings = file.sections[edit.strings_index]
     contents = {index: file.sections[index] for index in room.evicted}
-    contents[edit.strings_index] = old_strings._replace(
-        size=old_strings.size + len(edit.more_strings)
-    )
-    contents[fatbin_index] = fatbin._replace(size=len(stub), align=_ALIGNMENT, flags=elf.SHF_ALLOC)
+    old_strings = file.sections[edit.strings_index] if edit else None
+    if edit and old_strings:
+        contents[edit.strings_index] = old_strings._replace(
+            size=old_strings.size + len(edit.more_strings)
+        )
+    if stub:
+        contents[file.sections.index(fatbin)] = fatbin._replace(
+            size=stub.size, align=_ALIGNMENT, flags=elf.SHF_ALLOC
+        )
     layout, size = _layout(file, fatbin, room, contents)
 
-    new_fatbin = layout.moved[fatbin_index]
+    new_fatbin = layout.moved[file.sections.index(fatbin)] if stub else fatbin
     places = {
         offset - fatbin.offset + fatbin.address: BundlePlace(
             new_fatbin.address + part.start, len(part)
         )
         for offset, part in records.items()
     }
-    patches = hole.reference_patches(file, fatbin, layout, places) | edit.patches
-    patches |= hole.dynamic_patches(file, layout, edit.dynamic)
+    patches = hole.reference_patches(file, fatbin, layout, places)
+    patches |= edit.patches if edit else {}
+    patches |= hole.dynamic_patches(file, layout, edit.dynamic if edit else file.dynamic)
     hole.write(file, fatbin, layout, patches, sink)
-    sink.write(new_fatbin.offset, stub)
-    sink.write(layout.moved[edit.strings_index].offset + old_strings.size, edit.more_strings)
+    if stub:
+        sink.copy(new_fatbin.offset, stub)
+    if edit and old_strings:
+        sink.write(layout.moved[edit.strings_index].offset + old_strings.size, edit.more_strings)
 
     if written := sink.finish(size):
         with verify.reading_back():
             new = Elf(written)
-            verify.pointers(file, new, {old: place.address for old, place in places.items()})
             verify.host_code(file, new, patches, grown=old_strings)
-            verify.stub_and_imports(file, new, stub, redirection)
+            if stub:
+                verify.pointers(file, new, {old: place.address for old, place in places.items()})
+                verify.stub(new, stub)
+            if redirection:
+                verify.renamed_imports(file, new, redirection)
     return size
+
+
+def _no_section(file: Elf) -> Section:
+    """What stands for .hip_fatbin in a file that has none: an empty hole at its end."""
+    wrappers.check_kind(file)
+    return Section(0, elf.SHT_NULL, 0, 0, file.region.size, 0, 0, 0, 1, 0)
 
 
 def _layout(
     file: Elf, fatbin: Section, room: Room, contents: Mapping[int, Section]
 ) -> tuple[Layout, int]:
     """The layout with these sections in the annex, and the size of the output."""
-    load = hole.segment_of(file, fatbin)
-    resume, load_end = fatbin.offset + fatbin.size, load.offset + load.file_size
+    load = hole.segment_of(file, fatbin) if fatbin.size else None
+    resume = fatbin.offset + fatbin.size
     start = room.end if fatbin.offset < room.end <= resume else fatbin.offset
     unit = hole.alignment_unit(file)
     gap = Hole(resume, (resume - start) // unit * unit)
 
     segments = list(file.segments)
-    if gap.shift:
+    if load and gap.shift:
+        load_end = load.offset + load.file_size
         parts = [span(load, load.offset, start), span(load, resume, load_end)]
         position = segments.index(load)
         segments[position : position + 1] = [part for part in parts if part.file_size]

@@ -45,11 +45,23 @@ def imported(file: Elf) -> dict[int, str]:
     }
 
 
+def _addresses_taken(file: Elf) -> list[str]:
+    """The imported functions that imported() leaves out, and that cannot be renamed."""
+    table = file.first(elf.SHT_DYNSYM)
+    if not table:
+        return []
+    strings = file.strings(table.link)
+    return [strings.at(s.name_offset) for s in file.symbols(table) if not s.section and s.value]
+
+
 def plan(file: Elf, redirection: Redirection) -> ImportChanges:
     symbols, dynamic = file.first(elf.SHT_DYNSYM), file.first(elf.SHT_DYNAMIC)
     names = imported(file)
     if not symbols or not dynamic or redirection.required not in names.values():
         raise refusal(f"it does not import {redirection.required} from a shared HIP runtime")
+    for name in _addresses_taken(file):
+        if name in redirection.names:
+            raise refusal(f"it is not a PIE and takes the address of {name}")
     if symbols.link != dynamic.link:
         raise refusal("its symbols and its dynamic section have different string tables")
     versions = file.first(_SHT_GNU_VERSYM)

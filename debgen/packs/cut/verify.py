@@ -102,10 +102,13 @@ def _segments(file: Elf) -> None:
             end = segment.address + segment.memory_size
 
 
-def stub_and_imports(old: Elf, new: Elf, stub: bytes, redirection: imports.Redirection) -> None:
-    """The file holds the stub, needs one more library, and imports the new names."""
-    if not same(Region.of(stub), new.data(wrappers.fatbin_of(new))):
+def stub(new: Elf, contents: Region) -> None:
+    if not same(contents, new.data(wrappers.fatbin_of(new))):
         raise UserError("the stub differs")
+
+
+def renamed_imports(old: Elf, new: Elf, redirection: imports.Redirection) -> None:
+    """The file needs one more library, and imports the new names."""
     before, after = old.facts(symbols=False), new.facts(symbols=False)
     if after.needed != (*before.needed, redirection.library) or after.soname != before.soname:
         raise UserError("the dynamic section differs")

@@ -1,4 +1,4 @@
-# The fat files that the loader's tests cut. With SUITE=sid, also what only its compiler can make.
+# The fat files that the loader's tests cut. After trixie, also what its compiler cannot make.
 HIPCC = hipcc -nogpuinc -fPIC -O1 -g
 arch = $(addprefix --offload-arch=,$(1))
 TWO = $(call arch,gfx1030 gfx1100)
@@ -7,7 +7,7 @@ LLD = $(firstword $(wildcard /usr/lib/llvm-*/bin/ld.lld))
 
 FILES = $(LIB)/libplain.so $(LIB)/liblld.so $(LIB)/libvariables.so $(LIB)/librdc.so \
 	fat/usr/bin/pie fat/usr/bin/fixed script layout.o
-ifeq ($(SUITE),sid)
+ifneq ($(SUITE),trixie)
 FILES += $(LIB)/libgeneric.so $(LIB)/libcompressed.so
 endif
 

@@ -18,6 +18,14 @@
     _Static_assert(offsetof(struct ours, our_field) == offsetof(theirs, their_field), #their_field)
 
 SAME(hip_properties, target, hipDeviceProp_t, gcnArchName);
+#if HIP_VERSION_MAJOR >= 6
+SAME(hip_properties_6, target, hipDeviceProp_tR0600, gcnArchName);
+SAME(hip_node, launch, hipGraphNodeParams, kernel);
+#endif
+#if HIP_VERSION_MAJOR >= 7
+SAME(hip_launch_config, stream, hipLaunchConfig_t, stream);
+#endif
+_Static_assert((int)hipGraphNodeTypeKernel == HIP_KERNEL_NODE, "the kind of node");
 SAME(hip_launch, stream, hipLaunchParams, stream);
 SAME(hip_kernel_node, kernel, hipKernelNodeParams, func);
 _Static_assert(sizeof(struct hip_launch) == sizeof(hipLaunchParams), "hipLaunchParams");

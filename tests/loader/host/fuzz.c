@@ -1,8 +1,9 @@
 /* Usage: fuzz STUB FILE PACK ROUNDS SEED
  *
  * Damages STUB, which is the stub of the cut file FILE, or that file's PACK, and has the loader
- * join them. Build it with ASan and UBSan. A damaged pack must never give other code than the sound
- * one. Prints how many stubs and packs were accepted and refused.
+ * join them. An empty PACK means the first pack that is inside the stub's section. Build it with
+ * ASan and UBSan. A damaged pack must never give other code than the sound one. Prints how many
+ * stubs and packs were accepted and refused.
  */
 #include "filler.h"
 #include "join.h"
@@ -79,78 +80,126 @@ static void seal(struct bytes pack, size_t end)
 }
 
 /* Reads every byte that the runtime might, and gives a hash of the real code. */
-static uint64_t walk(const struct joined *joined, const struct stub *stub)
+static uint64_t walk(const struct joined *joined, uint32_t bundle, uint64_t *entries)
 {
+    const char *header = joined_bundle(joined, bundle), *row = header + 32;
     uint64_t hash = 0, count, fields[3];
 
-    for (uint32_t n = 0; n < stub->bundles.count; n++) {
-        const char *header = joined->region + n * joined->header_size, *row = header + 32;
-        memcpy(&count, header + 24, sizeof count);
-        for (; count--; row += sizeof fields + fields[2]) {
-            memcpy(fields, row, sizeof fields);
-            size_t room = joined->region_size - n * joined->header_size;
-            require(fields[0] && fields[0] <= room && fields[1] <= room - fields[0], "in bounds");
-            if (fields[1] == filler_size && !memcmp(header + fields[0], filler, filler_size))
-                continue;
-            for (uint64_t at = 0; at < fields[1]; at++)
-                hash = hash * 31 + (uint8_t)header[fields[0] + at];
-        }
-        require(row <= header + joined->header_size, "headers apart");
+    memcpy(&count, header + 24, sizeof count);
+    for (; count--; row += sizeof fields + fields[2]) {
+        memcpy(fields, row, sizeof fields);
+        size_t room = joined->mapped_size - (size_t)(header - joined->headers);
+        require(!joined->mapped_size || (fields[0] <= room && fields[1] <= room - fields[0]),
+                "in one mapping");
+        if (fields[1] == filler_size && !memcmp(header + fields[0], filler, filler_size))
+            continue;
+        ++*entries;
+        for (uint64_t at = 0; at < fields[1]; at++)
+            hash = hash * 31 + (uint8_t)header[fields[0] + at];
     }
+    require(row <= header + joined->header_size, "headers apart");
     return hash;
 }
 
-/* Whether the stub is accepted. */
-static bool try_join(struct bytes bytes, const char *file, pack_set *loaded, uint64_t *hash)
+/* All the real code that the runtime would get. */
+struct outcome {
+    bool accepted; /* the stub is */
+    uint64_t entries, hash;
+};
+
+static const struct stub *find_stub(struct bytes bytes)
 {
-    const char *record = bytes.data + (bytes.size > sizeof(struct stub) ? sizeof(struct stub) : 0);
-    const char *fault;
-    struct joined joined;
+    size_t first = sizeof(struct stub) + sizeof(struct stub_more);
+    const char *record = bytes.data + (bytes.size > first ? first : 0), *fault;
     uint32_t number;
 
     const struct stub *stub = stub_find(record, bytes.data, bytes.data + bytes.size, &fault);
-    if (!stub || !stub_bundle_number(stub, record, &number))
-        return false;
-    require(join(&joined, stub, file), "joined");
-    *loaded = joined.loaded;
-    *hash = walk(&joined, stub);
-    join_release(&joined);
-    return true;
+    return stub && stub_bundle_number(stub, record, &number) ? stub : NULL;
+}
+
+static struct outcome try_join(struct bytes bytes, const char *file)
+{
+    const struct stub *stub = find_stub(bytes);
+    struct outcome outcome = {.accepted = stub != NULL};
+    struct store store;
+
+    if (!stub)
+        return outcome;
+    struct gpus *gpus = gpus_expected(stub);
+    require(gpus && store_open(&store, stub, file, file), "opened");
+    for (uint32_t n = 0; n < stub->bundles.count; n++) {
+        struct joined joined;
+        require(join(&joined, &store, stub_bundle(stub, n)->frame, gpus), "joined");
+        outcome.hash = outcome.hash * 31 + walk(&joined, n, &outcome.entries);
+        join_release(&joined);
+    }
+    /* What else the loader reads of a stub. */
+    (void)store_is_in_place(&store);
+    (void)stub_exports(stub, 4096, false);
+    (void)gpu_named(stub, "gfx906:sramecc+:xnack-");
+    require(!stub_remedy(stub, true) || strlen(stub_remedy(stub, true)) < stub->size, "a remedy");
+    store_close(&store);
+    free(gpus);
+    return outcome;
+}
+
+/* The same section, with these bytes for its first pack. They end it, for ASan to watch. */
+static struct outcome try_inside(struct bytes section, struct bytes pack, const char *file)
+{
+    size_t offset = (section.size + 15) / 16 * 16;
+    struct bytes copy = {calloc(1, offset + pack.size), offset + pack.size};
+    if (!copy.data)
+        abort();
+    memcpy(copy.data, section.data, section.size);
+    memcpy(copy.data + offset, pack.data, pack.size);
+    const struct stub_more *more = (const void *)(copy.data + sizeof(struct stub));
+    *(struct stub_place *)(copy.data + more->places.offset) =
+        (struct stub_place){offset, pack.size, PLACE_INSIDE, 0};
+
+    struct outcome outcome = try_join(copy, file);
+    free(copy.data);
+    return outcome;
 }
 
 int main(int argc, char **argv)
 {
     require(argc == 6, "usage");
     const char *file = argv[2], *pack_path = argv[3];
-    struct bytes stub = read_file(argv[1]), pack = read_file(pack_path);
-    const struct pack_header *header = (const void *)pack.data;
-    size_t index_end = sizeof *header + header->bundle_count * sizeof(struct pack_row);
+    struct bytes section = read_file(argv[1]);
+    const struct stub *stub = find_stub(section);
+    require(stub, "the sound stub");
+    struct stub_place place = stub_place(stub, 0);
+    struct bytes pack =
+        *pack_path ? read_file(pack_path) : (struct bytes){section.data + place.offset, place.size};
+    size_t tables_end = sizeof(struct pack_header) + stub->bundles.count * sizeof(struct pack_row) +
+                        sizeof(uint64_t) + stub_frame_count(stub) * sizeof(struct pack_frame);
+    struct outcome sound = try_join(section, file);
     long stubs[2] = {0}, packs[2] = {0};
-    pack_set all, loaded;
-    uint64_t sound, hash;
 
+    require(stub_frame_count(stub) > 1 && sound.entries == 7, "frames, and a near GPU");
     srandom((unsigned)atoi(argv[5]));
-    require(try_join(stub, file, &all, &sound), "the sound stub");
     for (long round = atol(argv[4]); round--;) {
-        struct bytes bytes = damage(stub, stub.size);
-        stubs[try_join(bytes, file, &loaded, &hash)]++;
+        struct bytes bytes = damage(section, stub->size);
+        stubs[try_join(bytes, file).accepted]++;
         free(bytes.data);
     }
     for (long round = atol(argv[4]); round--;) {
-        /* Like a fat library's, the code in a plain pack is not checked when it is loaded. */
-        bool sealed = round % 2, checked = header->method == PACK_ZSTD && !sealed;
-        struct bytes bytes = damage(pack, checked ? pack.size : index_end);
+        bool sealed = round % 2;
+        struct bytes bytes = damage(pack, sealed ? tables_end : pack.size);
         if (sealed)
-            seal(bytes, index_end);
-        write_file(pack_path, bytes);
-        require(try_join(stub, file, &loaded, &hash), "the sound stub");
-        require(sealed || loaded != all || hash == sound, "no wrong code");
-        packs[loaded == all]++;
+            seal(bytes, tables_end);
+        if (*pack_path)
+            write_file(pack_path, bytes);
+        struct outcome now =
+            *pack_path ? try_join(section, file) : try_inside(section, bytes, file);
+        require(now.accepted, "the sound stub");
+        require(sealed || now.entries < sound.entries || now.hash == sound.hash, "no wrong code");
+        packs[now.entries == sound.entries]++;
         free(bytes.data);
     }
-    write_file(pack_path, pack);
     printf("%ld %ld %ld %ld\n", stubs[1], stubs[0], packs[1], packs[0]);
-    free(stub.data);
-    free(pack.data);
+    free(section.data);
+    if (*pack_path)
+        free(pack.data);
     return 0;
 }
