@@ -57,7 +57,8 @@ def reported_gpus(
     """
     archmap = names.archmap
     numbers = _agent_numbers(devices)
-    sure, unsure = list(from_kfd), []
+    sure = list(from_kfd)
+    unsure: list[Gpu] = []  # known only by a runtime's ISA
     for device in devices:
         gpu = identify(names, device, REPORTED)
         if device.by_runtime and device.text(Kind.NUMBER) in numbers:
