@@ -2,6 +2,7 @@
 
 An `agent` is a GPU's position among those that ROCr shows, from 0. An `isa` is the code object's
 target, not the GPU's. `crc` is zlib.crc32() of the whole code object, and `size` its length.
+`loaded` is a checksum of its loaded segments alone, which stripping does not change.
 """
 
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ class Load:
     size: int
     crc: int
     kernels: int
+    loaded: int
 
 
 @dataclass(frozen=True, order=True)
@@ -26,6 +28,7 @@ class Dispatch:
     grid: str  # work items, as "4096,1,1"
     workgroup: str
     argument_bytes: int
+    loaded: int
 
 
 @dataclass(frozen=True, order=True)
@@ -71,10 +74,10 @@ def parse(log, returncode=0, stdout="", stderr=""):
             continue
         code = (agent, isa, int(values["size"]), int(values["crc32"], 16))
         if event == "load":
-            run.loads.append(Load(*code, int(values["kernels"])))
+            run.loads.append(Load(*code, int(values["kernels"]), int(values["loaded"])))
         elif event == "dispatch":
             shape = (values["grid"], values["workgroup"], int(values["arguments"]))
-            run.dispatches.append(Dispatch(*code, values["kernel"], *shape))
+            run.dispatches.append(Dispatch(*code, values["kernel"], *shape, int(values["loaded"])))
         elif event == "refuse":
             run.refusals.append(Refusal(agent, isa, values["why"]))
         else:

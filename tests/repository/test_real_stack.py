@@ -37,14 +37,18 @@ def _own(workload):
     return PretendGpus.call_command(workload, "/build/workloads.so")
 
 
+# The driver's own workloads, which the emulated GPU can also execute and check.
+COMPUTATIONS = {
+    "librocrand1": ("rocrand", "librocrand.so.1"),
+    "librocsparse0": ("rocsparse", "librocsparse.so.0"),
+    "librocsparse1": ("rocsparse", "librocsparse.so.1"),
+    "librocblas0": ("rocblas", "librocblas.so.0"),
+    "librocblas4": ("rocblas", "librocblas.so.4"),
+    "librocblas5": ("rocblas", "librocblas.so.5"),
+}
 # The results of kernels that never ran are wrong, so the test programs' statuses say nothing.
 WORKLOADS = {
-    "librocrand1": PretendGpus.call_command("rocrand", "librocrand.so.1"),
-    "librocsparse0": PretendGpus.call_command("rocsparse", "librocsparse.so.0"),
-    "librocsparse1": PretendGpus.call_command("rocsparse", "librocsparse.so.1"),
-    "librocblas0": PretendGpus.call_command("rocblas", "librocblas.so.0"),
-    "librocblas4": PretendGpus.call_command("rocblas", "librocblas.so.4"),
-    "librocblas5": PretendGpus.call_command("rocblas", "librocblas.so.5"),
+    **{package: PretendGpus.call_command(*call) for package, call in COMPUTATIONS.items()},
     "librocsolver0": _own("rocsolver"),
     "libhipblaslt1": _own("hipblaslt"),
     "libmagma2-rocm": _own("magma"),
@@ -110,13 +114,13 @@ def served_by(target):
 
 
 def drive(chroot, package, *gpus):
-    """What the GPUs are given. Stripping changes a code object's checksum, but not its kernels."""
+    """What the GPUs are given. Stripping changes a code object, but not the bytes that are loaded."""
     workload = WITHOUT_ROCBLAS.get((package, *gpus), WORKLOADS[package])
     run = PretendGpus(chroot, *gpus).run(f"timeout 1200 env {workload}")
     assert not run.refusals
     if package in NOT_DRIVEN:
-        return sorted((load.agent, load.isa, load.kernels) for load in run.loads)
-    return [(one.agent, one.isa, one.kernel) for one in run.dispatches]
+        return sorted((load.agent, load.isa, load.kernels, load.loaded) for load in run.loads)
+    return [(one.agent, one.isa, one.kernel, one.grid, one.loaded) for one in run.dispatches]
 
 
 def parts_of(suite, package):
@@ -142,6 +146,8 @@ def test_after_an_upgrade_it_dispatches_what_the_fat_package_did(machines, suite
     assert debs.installed(chroot, f"{package}*") == set(parts_of(suite, package))
     assert_verified(chroot, parts_of(suite, package))
     assert {gpu: drive(chroot, package, gpu) for gpu in gpus} == fat
+    if computation := COMPUTATIONS.get(package):
+        assert PretendGpus(chroot, "gfx1030").compute(*computation).right_on == {0}
     print(package, {gpu: len(given) for gpu, given in fat.items()})
 
 
@@ -162,7 +168,7 @@ def test_with_the_marker_two_gpus_work_from_their_groups_alone(machines, suite, 
     assert_verified(chroot, expected)
     if groups == {"gfx10", "gfx11"} and package not in PROGRAMS:
         gpus = ("gfx1030", "gfx1100")
-        given = {(agent, isa) for agent, isa, _ in drive(chroot, package, *gpus)}
+        given = {(agent, isa) for agent, isa, *_ in drive(chroot, package, *gpus)}
         assert {agent for agent, _ in given} == {0, 1}
         assert all(gpus[agent] in served_by(isa) for agent, isa in given)
 

@@ -60,7 +60,7 @@ Kernel find_kernel(uint64_t descriptor)
 }
 
 // zlib's CRC-32, without needing zlib in the chroot.
-static uint32_t crc32(const CodeObject &code)
+static uint32_t crc32(const char *data, size_t size, uint32_t earlier = 0)
 {
     uint32_t table[256];
     for (uint32_t byte = 0; byte < 256; byte++) {
@@ -68,9 +68,9 @@ static uint32_t crc32(const CodeObject &code)
         for (int bit = 0; bit < 8; bit++)
             table[byte] = (table[byte] >> 1) ^ ((table[byte] & 1) ? 0xedb88320 : 0);
     }
-    uint32_t crc = ~0u;
-    for (size_t i = 0; i < code.size; i++)
-        crc = table[(crc ^ code.data[i]) & 0xff] ^ (crc >> 8);
+    uint32_t crc = ~earlier;
+    for (size_t i = 0; i < size; i++)
+        crc = table[(crc ^ data[i]) & 0xff] ^ (crc >> 8);
     return ~crc;
 }
 
@@ -78,7 +78,7 @@ static std::string describe(const CodeObject &code, const Isa &isa)
 {
     char text[160];
     snprintf(text, sizeof text, "isa=%s size=%zu crc32=%08x", isa.target_id().c_str(), code.size,
-             crc32(code));
+             crc32(code.data, code.size));
     return text;
 }
 
@@ -118,6 +118,21 @@ static size_t image_size(const CodeObject &code)
         if (code.segment(i).p_type == PT_LOAD)
             size = std::max(size, code.segment(i).p_vaddr + code.segment(i).p_memsz);
     return size;
+}
+
+// Of the bytes that reach the GPU, which stripping does not change. The ELF header is left out,
+// since it says where the sections are.
+static uint32_t loaded_crc32(const CodeObject &code)
+{
+    uint32_t crc = 0;
+    for (int i = 0; i < code.header().e_phnum; i++) {
+        const Elf64_Phdr &segment = code.segment(i);
+        size_t start = std::max(segment.p_offset, sizeof(Elf64_Ehdr));
+        size_t end = segment.p_offset + segment.p_filesz;
+        if (segment.p_type == PT_LOAD && start < end)
+            crc = crc32(code.data + start, end - start, crc);
+    }
+    return crc;
 }
 
 // Why ROCr would not load the code, in one word, or null.
@@ -186,6 +201,7 @@ hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t handle,
         return strcmp(why, "isa") ? HSA_STATUS_ERROR_INVALID_CODE_OBJECT
                                   : HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS;
     }
+    origin += " loaded=" + std::to_string(loaded_crc32(code));
     char *image = copy_segments(code);
     if (!image)
         return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
