@@ -100,8 +100,8 @@ def _write_control_files(root: Path, fields: Mapping[str, str]) -> None:
     (directory / "md5sums").unlink(missing_ok=True)
     if sums:
         (directory / "md5sums").write_bytes(b"".join(sums))
-    sized = {**fields, "Installed-Size": str(kib)}
-    sized["Description"] = sized.pop("Description")  # It goes last, by custom.
+    sized = {n: v for n, v in fields.items() if n.lower() not in ("installed-size", "description")}
+    sized |= {"Installed-Size": str(kib), "Description": fields["Description"]}  # last, by custom
     (directory / "control").write_bytes(deb822.dump(sized).encode())
 
 

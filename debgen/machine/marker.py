@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from debgen.base import names, programs, resources
 from debgen.base.errors import UserError, suggest
 from debgen.base.textfile import read_or_empty
-from debgen.formats import debwriter
+from debgen.formats import debbuild
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Gpu
 from debgen.machine import dpkg, installed
@@ -135,4 +135,4 @@ def write(path: str, control_text: str) -> None:
             path=path,
             remedy=f"use a name like {names.MARKER_PACKAGE}.deb",
         )
-    debwriter.write_empty_package(path, control_text, int(time.time()))
+    debbuild.write_empty_package(path, control_text, int(time.time()))

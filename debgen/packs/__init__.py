@@ -17,4 +17,5 @@ One package, for the add-on and for `debgen convert` alike:
     overrides   lintian overrides, as they move
     staging     move and write files in staged packages
     relations   the relations and descriptions of the results
+    stanzas     their other fields
 """

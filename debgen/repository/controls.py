@@ -10,7 +10,7 @@ asks for exactly V of it. The groups are then stale, and autoremove takes them. 
 refuse the circle of dependencies, so the add-on has another layout.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from debgen.base import names, relations
@@ -18,19 +18,13 @@ from debgen.base.deb822 import Stanza
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.machine import loaderpackage
 from debgen.packs import relations as split_relations
+from debgen.packs import stanzas
 from debgen.packs.allocation import Allocation
 
 # The original, as apt's command line names it. The way back installs these.
 ORIGINAL_FIELD = "X-Original-Package"
 
 _GPU_FIELD = names.GPU_FIELD.title()  # as dpkg spells it, and so lintian's override
-_SHARED = (
-    "Architecture", "Maintainer", "Original-Maintainer", "Section", "Priority", "Multi-Arch",
-    "Homepage",
-)  # fmt: skip
-_LONGEST_SYNOPSIS = 79
-
-Fields = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -47,7 +41,7 @@ class Controls:
     def _package(self) -> str:
         return self.original.package
 
-    def library(self) -> Fields:
+    def library(self) -> Stanza:
         original = self.original
         depends = [*self._own("Depends"), loaderpackage.DEPENDENCY]
         group_packages = [names.group_package(self._package, g.name) for g in self.groups]
@@ -59,10 +53,9 @@ class Controls:
         targets = " ".join(map(str, self.allocation.targets))
         declared = {_GPU_FIELD: targets} if self.groups else {}
         exact_name = f"{self._package}:{original['Architecture']}={original['Version']}"
-        return _filled(
+        return self._finished(
             {
-                **self._identity(self._package),
-                **self._kept(),
+                **original,
                 "Depends": depends,
                 "Breaks": [*self._own("Breaks"), *map(self._older, outdated)],
                 "Replaces": [*self._own("Replaces"), *map(self._older, self.old_parts)],
@@ -70,73 +63,63 @@ class Controls:
                 "Provides": [*self._own("Provides"), f"{self._package} (= {original['Version']})"],
                 **declared,
                 ORIGINAL_FIELD: exact_name,
-                "Description": self._description(),
+                "Description": original.get("Description") or self._package,
             }
         )
 
-    def all_groups(self) -> Fields:
+    def all_groups(self) -> Stanza:
         # Else apt may give another library only the groups that this one has.
         depends = [names.all_groups(library) for library in sorted(self.dependencies)]
         for group in self.groups:
             exact = self._exactly(names.group_package(self._package, group.name))
             depends.append(f"{exact} | {names.without(group.name)}")
         text = split_relations.metapackage_description(self._package, self.allocation)
-        return _filled(
+        return self._finished(
             {
-                **self._identity(names.all_groups(self._package)),
-                "Section": "metapackages",
+                **stanzas.part(names.all_groups(self._package), self.original, "metapackages"),
                 "Depends": [*depends, self._at_least(self._package)],
                 "Description": self._description(text, "all AMD GPUs"),
             }
         )
 
-    def group(self, group: Group) -> Fields:
+    def group(self, group: Group) -> Stanza:
         split = split_relations.group(
             self._package, group, self.allocation, self.archmap, self.version, self.dependencies
         )
+        fields = stanzas.group(
+            self._package,
+            group.name,
+            self.original,
+            depends=[*split.depends, self._at_least(self._package)],
+            # A pack has one path, whichever package held it before.
+            replaces=[self._older(self._package), *split.replaces],
+        )
         text = split_relations.group_description(self._package, group)
         gpus = split_relations.gpu_list(self.allocation.groups[group], self.archmap)
-        return _filled(
-            {
-                **self._identity(names.group_package(self._package, group.name)),
-                # apt reads from the left, and would choose every group for a plain name.
-                "Depends": [*split.depends, self._at_least(self._package)],
-                # A pack has one path, whichever package held it before.
-                "Replaces": [self._older(self._package), *split.replaces],
-                "Provides": names.code(group.name),
-                _GPU_FIELD: split.architecture,
-                "Description": self._description(
-                    f"{text}\n{gpus}", f"{group.name}: {group.family}", group.name
-                ),
-            }
+        labels = (f"{group.name}: {group.family}", group.name)
+        description = self._description(f"{text}\n{gpus}", *labels)
+        return self._finished(
+            {**fields, _GPU_FIELD: split.architecture, "Description": description}
         )
 
-    def debug(self, owner: str) -> Fields:
+    def debug(self, owner: str) -> Stanza:
         """The package of the device debug information of `owner`."""
         # Debian's libfoo0-dbgsym has the host's symbols, which still fit: do not displace it.
         name = names.dbgsym(f"{owner}-gpu" if owner == self._package else owner)
-        return _filled(
+        return self._finished(
             {
-                **self._identity(name),
-                "Section": "debug",
-                "Homepage": "",
+                **stanzas.part(name, self.original, "debug"),
                 "Auto-Built-Package": "debug-symbols",
                 "Depends": self._at_least(owner),
                 "Description": f"debug symbols for {owner}",
             }
         )
 
-    def transitional(self, name: str) -> Fields:
+    def transitional(self, name: str) -> Stanza:
         """An old part that is made no more. apt upgrade would not remove it, so it is emptied."""
-        return _filled(
-            {
-                **self._identity(name),
-                "Section": "oldlibs",
-                "Depends": self._at_least(self._package),
-                "Description": f"transitional package for {self._package}\n"
-                " It is empty, and can be removed.",
-            }
-        )
+        fields = stanzas.transitional(name, self.original, [self._at_least(self._package)])
+        text = f"transitional package for {self._package}\n It is empty, and can be removed."
+        return self._finished({**fields, "Description": text})
 
     def _exactly(self, name: str) -> str:
         return f"{name} (= {self.version})"
@@ -147,37 +130,25 @@ class Controls:
     def _older(self, name: str) -> str:
         return f"{name} (<< {self.version})"
 
-    def _identity(self, name: str) -> Fields:
-        """Source keeps its version, by which debsecan and the bug tracker know the package."""
-        source = self.original.get("Source", self._package)
-        if "(" not in source:
-            source += f" ({self.original['Version']})"
-        shared = {field_name: self.original.get(field_name, "") for field_name in _SHARED}
-        return {"Package": name, "Source": source, "Version": self.version, **shared}
-
-    def _kept(self) -> Fields:
-        changed = ("package", "source", "version")
-        return {name: value for name, value in self.original.items() if name.lower() not in changed}
-
     def _own(self, field_name: str) -> list[str]:
         return relations.split(self.original.get(field_name, ""))
 
-    def _description(self, paragraph: str = "", *labels: str) -> str:
-        """The synopsis gets the first label that fits. To make room for the last, it is cut."""
-        original, *lines = (self.original.get("Description") or self._package).split("\n")
-        synopsis = original
-        for label in labels:
-            synopsis = f"{original} ({label})"
-            if len(synopsis) <= _LONGEST_SYNOPSIS:
-                break
-            room = _LONGEST_SYNOPSIS - len(f" ({label})")
-            synopsis = f"{original[:room].rsplit(' ', 1)[0]} ({label})"
-        if paragraph and lines:
+    def _description(self, paragraph: str, *labels: str) -> str:
+        """The library's, with a label in its synopsis and a paragraph more."""
+        synopsis, *lines = (self.original.get("Description") or self._package).split("\n")
+        if lines:
             lines.append(" .")
-        return "\n".join([synopsis, *lines, *(f" {line}" for line in paragraph.splitlines())])
+        lines += [f" {line}" for line in paragraph.splitlines()]
+        return "\n".join([stanzas.labelled(synopsis, *labels), *lines])
 
-
-def _filled(fields: Mapping[str, str | list[str]]) -> Fields:
-    """Relations are joined and empty fields dropped. Of two spellings of a name, the later wins."""
-    joined = {name: v if isinstance(v, str) else ", ".join(v) for name, v in fields.items()}
-    return {name: value for name, value in Stanza(joined).items() if value}
+    def _finished(self, fields: stanzas.Fields) -> Stanza:
+        """With the versions, and no empty field. Of two spellings of a name, the later wins."""
+        # Source keeps its version, by which debsecan and the bug tracker know the package.
+        source = self.original.get("Source", self._package)
+        if "(" not in source:
+            source += f" ({self.original['Version']})"
+        texts = {"Package": "", "Source": source, "Version": self.version}
+        for name, value in fields.items():
+            if name.lower() not in ("source", "version"):
+                texts[name] = value if isinstance(value, str) else ", ".join(value)
+        return Stanza({name: text for name, text in Stanza(texts).items() if text})

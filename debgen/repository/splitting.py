@@ -16,7 +16,7 @@ from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs import manifest, overrides, portable, staging
 from debgen.packs.cutter import PackDestination, Settings
 from debgen.packs.split import SplitResult, split
-from debgen.repository.controls import ORIGINAL_FIELD, Controls, Fields
+from debgen.repository.controls import ORIGINAL_FIELD, Controls
 from debgen.repository.state import ConvertOptions
 from debgen.repository.unpack import Unpacked
 
@@ -123,7 +123,7 @@ def build(parts: Parts, controls: Controls, unpacked: Unpacked, directory: Path)
 
 def write_library(
     root: Path,
-    fields: Fields,
+    fields: Stanza,
     unpacked: Unpacked,
     output: Path,
     compression: str = debbuild.DEFAULT_COMPRESSION,
@@ -137,7 +137,7 @@ def write_library(
     )  # fmt: skip
 
 
-def _other_trees(parts: Parts, controls: Controls) -> dict[Path, Fields]:
+def _other_trees(parts: Parts, controls: Controls) -> dict[Path, Stanza]:
     """Complete the tree of every package but the library's, and give each one's control fields."""
     library, scratch = parts.library, parts.library.root.parent
     trees = {}

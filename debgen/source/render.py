@@ -2,13 +2,12 @@
 
 from debgen.base import names
 from debgen.packs import relations
+from debgen.packs.stanzas import labelled
 from debgen.source import config, from_rebuild, stanzas
 from debgen.source.control import ControlStanza
 from debgen.source.plan import Plan, Split
 from debgen.source.sync import File
 from debgen.source.templates import Templates, without_substvars
-
-_LONGEST_SYNOPSIS = 79
 
 
 def files(plan: Plan, templates: Templates) -> dict[str, File]:
@@ -31,19 +30,17 @@ def control_stanzas(plan: Plan, split: Split, templates: Templates) -> dict[str,
         split.common: templates.render(
             "common.control",
             fields=stanzas.as_text(stanzas.common(split)),
-            synopsis=f"{synopsis} (common files)",
+            synopsis=labelled(synopsis, "common files"),
             packs_text=relations.common_description(),
             **variables,
         )
     }
     for group in plan.groups:
         family = without_substvars(group.family)
-        full_synopsis = f"{synopsis} ({group.name}: {family})"
-        fits = len(full_synopsis) <= _LONGEST_SYNOPSIS
         result[split.group_package(group.name)] = templates.render(
             "variant.control",
             fields=stanzas.as_text(stanzas.group(split, group.name)),
-            synopsis=full_synopsis if fits else f"{synopsis} ({group.name})",
+            synopsis=labelled(synopsis, f"{group.name}: {family}", group.name),
             packs_text=without_substvars(relations.group_description(split.package, group)),
             group=group.name,
             family=family,

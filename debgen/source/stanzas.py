@@ -7,6 +7,8 @@ The other stanzas are derived from it, so its description and relations are edit
 import re
 
 from debgen.base import names, relations
+from debgen.packs import stanzas as parts
+from debgen.packs.stanzas import Fields
 from debgen.source.control import ControlStanza, format_field
 from debgen.source.plan import Split
 
@@ -22,12 +24,6 @@ _REPLACES_SUBSTVAR = "${debgen:Replaces}"
 _FOR_THE_LIBRARY = (
     "pre-depends", "recommends", "suggests", "enhances", "built-using", "static-built-using",
 )  # fmt: skip
-_FOR_EVERY_PACKAGE = (
-    "section", "priority", "architecture", "multi-arch", "homepage", "build-profiles",
-)  # fmt: skip
-
-# In the order of the stanza. A list is a relation field, and an empty field is left out.
-Fields = dict[str, str | list[str]]
 
 
 def is_metapackage(stanza: ControlStanza) -> bool:
@@ -60,12 +56,13 @@ def as_text(fields: Fields) -> str:
     return "\n".join(format_field(name, value) for name, value in fields.items() if value)
 
 
-def _inherit(library: ControlStanza, field_names: tuple[str, ...]) -> Fields:
-    return {f.name: f.value for f in library.fields if f.name.lower() in field_names}
+def _fields(library: ControlStanza) -> dict[str, str]:
+    return {field.name: field.value for field in library.fields}
 
 
-def _for_every_package(split: Split) -> Fields:
-    fields = _inherit(split.stanza, _FOR_EVERY_PACKAGE)
+def _inheritance(split: Split) -> dict[str, str]:
+    """The library's fields, but with the architectures that the split is built for."""
+    fields = _fields(split.stanza)
     spelling = next(name for name in fields if name.lower() == "architecture")
     return {**fields, spelling: split.architectures}
 
@@ -74,42 +71,31 @@ def common(split: Split) -> Fields:
     library = split.stanza
     depends = ["${misc:Depends}", DEPENDS_SUBSTVAR, *_own_clauses(library, "Depends")]
     fields: Fields = {
-        "Package": split.common,
-        **_for_every_package(split),
+        **parts.part(split.common, _inheritance(split)),
         "Depends": list(dict.fromkeys(depends)),
         # With Breaks, dpkg -i of the unsplit package would overwrite the cut files.
         "Conflicts": [*split.unsplit_versions, *_own_clauses(library, "Conflicts")],
         "Breaks": _own_clauses(library, "Breaks"),
         "Replaces": [*_own_clauses(library, "Replaces"), _REPLACES_SUBSTVAR],
     }
-    for name in _inherit(library, _FOR_THE_LIBRARY):
+    for name in parts.inherited(_fields(library), _FOR_THE_LIBRARY):
         fields[name] = _own_clauses(library, name)
     return fields
 
 
 def group(split: Split, name: str) -> Fields:
-    return {
-        "Package": split.group_package(name),
-        **_for_every_package(split),
-        # apt reads from the left: another library's group must precede its plain name.
-        "Depends": [DEPENDS_SUBSTVAR, f"{split.common} {names.SAME_VERSION}", "${misc:Depends}"],
-        "Provides": [
-            f"{split.package} {names.SAME_VERSION}",
-            names.code(name),
-            *_own_clauses(split.stanza, "Provides"),
-        ],
+    fields = parts.group(
+        split.package,
+        name,
+        _inheritance(split),
+        depends=[DEPENDS_SUBSTVAR, f"{split.common} {names.SAME_VERSION}", "${misc:Depends}"],
+        provides=[f"{split.package} {names.SAME_VERSION}", *_own_clauses(split.stanza, "Provides")],
         # Data files keep their paths, so they come from the unsplit package.
-        "Breaks": split.unsplit_versions,
-        "Replaces": [*split.unsplit_versions, _REPLACES_SUBSTVAR],
-        GPU_FIELD: GPU_SUBSTVAR,
-    }
+        breaks=split.unsplit_versions,
+        replaces=[*split.unsplit_versions, _REPLACES_SUBSTVAR],
+    )
+    return {**fields, GPU_FIELD: GPU_SUBSTVAR}
 
 
 def transitional(library: ControlStanza, name: str, depends: list[str]) -> Fields:
-    return {
-        "Package": name,
-        "Section": "oldlibs",
-        **_inherit(library, ("architecture", "multi-arch")),
-        "Build-Profiles": library.get("Build-Profiles"),
-        "Depends": ["${misc:Depends}", *depends],
-    }
+    return parts.transitional(name, _fields(library), ["${misc:Depends}", *depends])

@@ -114,7 +114,7 @@ def served_by(target):
 
 
 def drive(chroot, package, *gpus):
-    """What the GPUs are given. Stripping changes a code object, but not the bytes that are loaded."""
+    """What the GPUs are given. Stripping does not change the bytes that are loaded."""
     workload = WITHOUT_ROCBLAS.get((package, *gpus), WORKLOADS[package])
     run = PretendGpus(chroot, *gpus).run(f"timeout 1200 env {workload}")
     assert not run.refusals
