@@ -6,7 +6,7 @@ import sys
 from .harness import Result
 
 AREAS = (
-    "startup", "check", "slim", "setup", "convert",
+    "startup", "tensile", "check", "slim", "setup", "convert",
     "sizes", "build",
 )  # fmt: skip
 

@@ -1,48 +1,43 @@
-"""The sizes of Debian's ROCm stack once it is converted, and the size of slim's output.
+"""The sizes of Debian's ROCm stack once it is converted.
 
-`python -m benchmarks.sizes` prints them all as tables, and draws docs/sizes.svg.
+`python -m benchmarks.sizes` prints them all as a table, and draws docs/sizes.svg.
 """
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from debgen.base import names
 from tests.repository import real
-from tests.slim.runtime import ideal_size
-from tests.support.archive import binary_package
-from tests.support.cli import ROOT, debgen
+from tests.support.cli import ROOT
 
-from .harness import DEBGEN, Result, run
-from .inputs import rocsparse
+from .harness import Result
 
 MIB = 1 << 20
-# The most installed MiB, for all GPUs and for gfx10.
-BOUNDS = {
-    ("trixie", "librocsparse0"): (85, 36),
-    ("sid", "librocsparse1"): (160, 85),
-    ("sid", "libggml0-backend-hip"): (70, 30),
-}
-CHARTED = {
-    "rocSPARSE on sid": ("sid", "librocsparse1"),
-    "ggml's HIP back end on sid": ("sid", "libggml0-backend-hip"),
-}
 COLUMNS = {
-    "today": "Installed today", "all_gpus": "All GPUs", "gfx10": "gfx10", "gfx11": "gfx11",
-    "download_today": "Download today", "download_all_gpus": "All GPUs", "download_gfx10": "gfx10",
-    "download_with_dbgsym": "With `-dbgsym`",
+    "debian": "Debian's, installed", "all_gpus": "All GPUs", "gfx10": "gfx10", "gfx11": "gfx11",
+    "download_debian": "Debian's, download", "download_all_gpus": "All GPUs",
+    "download_gfx10": "gfx10", "download_with_dbgsym": "All, with `-dbgsym`",
 }  # fmt: skip
+# The most MiB, by column.
+STACK_GOALS = {"all_gpus": 900, "gfx10": 290, "gfx11": 350, "download_all_gpus": 770}
+GOALS_FOR_ALL_GPUS = {("trixie", "librocblas0"): 115, ("trixie", "librocsparse0"): 80}
+# experimental's libraries are built with --offload-compress, so they are the ones to beat.
+CHARTED = {
+    "rocSPARSE": {"sid": "librocsparse1", "experimental": "librocsparse1"},
+    "rocBLAS": {"sid": "librocblas4", "experimental": "librocblas5"},
+}
+SUITE_TITLES = {"sid": "sid", "experimental": "experimental, with --offload-compress"}
 
 
 @dataclass(frozen=True)
 class Sizes:
     """In MiB. A mirror carries the download for all GPUs, and the debug archive the rest."""
 
-    today: float
+    debian: float
     all_gpus: float
     gfx10: float
     gfx11: float
-    download_today: float
+    download_debian: float
     download_all_gpus: float
     download_gfx10: float
     download_with_dbgsym: float
@@ -56,15 +51,15 @@ def sizes_of(suite: str, package: str) -> Sizes:
         return float(sum(files[name][key] for name in packages if name in files)) / MIB
 
     def alone(group: str) -> list[str]:
-        return [package, names.common(package), names.group_package(package, group)]
+        return [package, names.group_package(package, group)]
 
     ordinary = [name for name in files if not name.endswith(names.DBGSYM_SUFFIX)]
     return Sizes(
-        today=entry["original"]["installed_size"] / MIB,
+        debian=entry["original"]["installed_size"] / MIB,
         all_gpus=total("installed_size", ordinary),
         gfx10=total("installed_size", alone("gfx10")),
         gfx11=total("installed_size", alone("gfx11")),
-        download_today=entry["original"]["size"] / MIB,
+        download_debian=entry["original"]["size"] / MIB,
         download_all_gpus=total("size", ordinary),
         download_gfx10=total("size", alone("gfx10")),
         download_with_dbgsym=total("size", files),
@@ -76,96 +71,69 @@ def stack_sizes(suite: str) -> Sizes:
     return Sizes(**{name: sum(getattr(one, name) for one in libraries) for name in COLUMNS})
 
 
-def compressed_forecast(suite: str, package: str) -> float:
-    """Installed MiB if it were built with --offload-compress, by debgen inspect."""
-    found = json.loads(debgen("inspect", "--json", binary_package(suite, package)).stdout)
-    sizes = {choice["choice"]: choice["default"] for choice in found["choices"]}
-    return float(sizes["compress"]) / MIB
-
-
 def measure() -> list[Result]:
     results = []
-    for (suite, package), (all_gpus, gfx10) in BOUNDS.items():
-        sizes, name = sizes_of(suite, package), f"{suite} {package}"
-        results += [
-            Result(f"{name}, all GPUs", sizes.all_gpus, "bound", all_gpus, "MiB", 1),
-            Result(f"{name}, gfx10", sizes.gfx10, "bound", gfx10, "MiB", 1),
-        ]
     stack = stack_sizes("sid")
-    return [
-        *results,
-        Result("sid's stack, all GPUs", stack.all_gpus, "today", stack.today, "MiB", 0.45),
-        Result("sid's stack, gfx10", stack.gfx10, "today", stack.today, "MiB", 1 / 12),
-        Result("sid's stack, gfx11", stack.gfx11, "today", stack.today, "MiB", 1 / 7),
-        _slimmed(),
-    ]
+    for column, goal in STACK_GOALS.items():
+        name = f"sid's stack, {column.replace('_', ' ')}"
+        results.append(Result(name, getattr(stack, column), "bound", goal, "MiB", 1))
+    for (suite, package), goal in GOALS_FOR_ALL_GPUS.items():
+        size = sizes_of(suite, package).all_gpus
+        results.append(Result(f"{suite} {package}, all GPUs", size, "bound", goal, "MiB", 1))
+    for package in real.STACK["experimental"]:
+        sizes, name = sizes_of("experimental", package), f"experimental {package}, all GPUs"
+        results.append(Result(name, sizes.all_gpus, "Debian's", sizes.debian, "MiB", 1))
+    return results
 
 
-def _slimmed() -> Result:
-    with real.scratch() as directory:
-        run([DEBGEN, "slim", rocsparse(), "--group", "gfx10", "-o", directory / "output"])
-        size = (directory / "output").stat().st_size / MIB
-    ideal = ideal_size(rocsparse(), ["gfx1010", "gfx1030"]) / MIB
-    return Result("slim librocsparse, size", size, "host and kept code", ideal, "MiB", 1.01)
-
-
-def chart(panels: Mapping[str, Mapping[str, float]]) -> str:
-    """Side by side, each scaled to its own first bar. The background suits dark pages too."""
-    width, label, longest, step, top = 440, 208, 140, 24, 68
-    height = top + step * max(map(len, panels.values())) + 8
+def chart(rows: Mapping[str, Mapping[str, Sizes]]) -> str:
+    """A row of panels for each library, on one scale. The background suits dark pages too."""
+    width, label, longest, step, top, row_height = 440, 130, 220, 24, 68, 104
+    height = top + row_height * len(rows) - 24
     title = "Installed size"
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width * len(panels)}" height="{height}"'
-        ' role="img" font-family="sans-serif" font-size="13" fill="#1f2328">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width * len(SUITE_TITLES)}"'
+        f' height="{height}" role="img" font-family="sans-serif" font-size="13" fill="#1f2328">',
         f"<title>{title}</title>",
         '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
         f'<text x="16" y="26" font-size="15" font-weight="bold">{title}</text>',
     ]
-    for column, (heading, sizes) in enumerate(panels.items()):
-        left, whole = column * width, max(sizes.values())
-        parts.append(f'<text x="{left + label}" y="{top - 12}" fill="#59636e">{heading}</text>')
-        for row, (name, size) in enumerate(sizes.items()):
-            x, y, length = left + label, top + row * step, round(longest * size / whole)
-            colour = "#2f6fbd" if name.startswith("packs") else "#8c959f"
-            parts += [
-                f'<text x="{x - 8}" y="{y + 13}" text-anchor="end">{name}</text>',
-                f'<rect x="{x}" y="{y}" width="{length}" height="17" fill="{colour}"/>',
-                f'<text x="{x + length + 6}" y="{y + 13}">{size:,.0f} MiB</text>',
-            ]
+    for row, (library, panels) in enumerate(rows.items()):
+        whole = max(sizes.debian for sizes in panels.values())
+        for column, (suite, sizes) in enumerate(panels.items()):
+            x, y = column * width + label, top + row * row_height
+            heading = f"{library} in {SUITE_TITLES[suite]}"
+            parts.append(f'<text x="{x - label + 16}" y="{y - 10}" fill="#59636e">{heading}</text>')
+            bars = {
+                "Debian's": sizes.debian,
+                "packs, all GPUs": sizes.all_gpus,
+                "packs, gfx10": sizes.gfx10,
+            }
+            for name, size in bars.items():
+                length = round(longest * size / whole)
+                colour = "#2f6fbd" if name.startswith("packs") else "#8c959f"
+                parts += [
+                    f'<text x="{x - 8}" y="{y + 13}" text-anchor="end">{name}</text>',
+                    f'<rect x="{x}" y="{y}" width="{length}" height="17" fill="{colour}"/>',
+                    f'<text x="{x + length + 6}" y="{y + 13}">{size:,.0f} MiB</text>',
+                ]
+                y += step
     return "\n".join([*parts, "</svg>", ""])
 
 
-def _print_table(heading: Iterable[str], rows: Mapping[str, Iterable[float]]) -> None:
-    heading = list(heading)
-    print(f"| MiB | {' | '.join(heading)} |\n|---|{'--:|' * len(heading)}")
-    for name, sizes in rows.items():
-        print(f"| {name} | {' | '.join(f'{size:,.0f}' for size in sizes)} |")
-    print(flush=True)
-
-
-def _choices(suite: str, package: str) -> dict[str, float]:
-    sizes = sizes_of(suite, package)
-    return {
-        "today": sizes.today,
-        "--offload-compress, forecast": compressed_forecast(suite, package),
-        "packs, all GPUs": sizes.all_gpus,
-        "packs, gfx10": sizes.gfx10,
-    }
-
-
 def main() -> None:
-    choices = {key: _choices(*key) for key in BOUNDS}
-    rows = {f"{suite} `{package}`": row.values() for (suite, package), row in choices.items()}
-    _print_table(next(iter(choices.values())), rows)
-    panels = {heading: choices[key] for heading, key in CHARTED.items()}
-    (ROOT / "docs/sizes.svg").write_text(chart(panels))
+    rows = {}
+    for library, packages in CHARTED.items():
+        rows[library] = {suite: sizes_of(suite, package) for suite, package in packages.items()}
+    (ROOT / "docs/sizes.svg").write_text(chart(rows))
 
-    stack = {}
-    for suite, packages in real.STACK.items():
-        stack |= {f"{suite} `{package}`": sizes_of(suite, package) for package in packages}
-        stack[f"**{suite}, in all**"] = stack_sizes(suite)
-    stack["{} `{}`".format(*real.TESTS_PACKAGE)] = sizes_of(*real.TESTS_PACKAGE)
-    _print_table(COLUMNS.values(), {name: vars(sizes).values() for name, sizes in stack.items()})
+    table = {}
+    for suite, stack in real.STACK.items():
+        table |= {f"{suite} `{package}`": sizes_of(suite, package) for package in stack}
+        table[f"**{suite}, in all**"] = stack_sizes(suite)
+    print(f"| MiB | {' | '.join(COLUMNS.values())} |\n|---|{'--:|' * len(COLUMNS)}")
+    for name, sizes in table.items():
+        print(f"| {name} | {' | '.join(f'{size:,.0f}' for size in vars(sizes).values())} |")
 
 
 if __name__ == "__main__":

@@ -210,7 +210,14 @@ struct hip_node {
     F(hipGetProcAddress, int, (const char *, void **, int, uint64_t, void *)) \
     F(hipGetDriverEntryPoint, int, (const char *, void **, uint64_t, void *)) \
     F(hipGetDriverEntryPoint_spt, int, (const char *, void **, uint64_t, void *)) \
-    F(hipModuleLoad, int, (void *, const char *))
+    F(hipModuleLoad, int, (void *, const char *)) \
+    F(hipModuleLoadData, int, (void *, const void *)) \
+    /* These are libstdc++'s. They are found with HIP's, and as early: dlsym() on the thread that \
+     * Tensile starts could wait for ever on a program that is still loading. */ \
+    F(_ZNSt14basic_ifstreamIcSt11char_traitsIcEEC1EPKcSt13_Ios_Openmode, void, \
+      (void *, const char *, int)) \
+    F(_ZNSt13basic_filebufIcSt11char_traitsIcEE4openEPKcSt13_Ios_Openmode, void *, \
+      (void *, const char *, int))
 /* clang-format on */
 
 /* The functions of one HIP runtime. Those that it lacks are NULL. */

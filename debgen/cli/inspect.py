@@ -3,19 +3,26 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
-from debgen.base.wording import printable
+from debgen.base import atomic
+from debgen.base.errors import UserError
+from debgen.base.wording import amount, counted, printable
+from debgen.check.inspect.extract import Extractor
 from debgen.check.inspect.inputs import InspectedPaths
 from debgen.check.inspect.report import damage
 from debgen.cli import gpus
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
-from debgen.formats.model import Scan
+from debgen.formats.model import Contents, Scan
 from debgen.formats.scan import read_joined
-from debgen.gpus.archmap import OVERRIDE
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import OVERRIDE, ArchMap
 from debgen.gpus.override import override_note, overrides
+from debgen.packs.table import worth_keeping
 
 
 @click.command("inspect")
@@ -33,6 +40,13 @@ from debgen.gpus.override import override_note, overrides
 @click.option(
     "--quick", is_flag=True, help="Read headers only: forecast by typical ratios, and trust packs."
 )
+@click.option(
+    "--extract",
+    "directory",
+    metavar="DIR",
+    type=click.Path(),
+    help="Write each code object into this new directory; with --gpu, only that GPU's.",
+)
 @click.option("--json", "json_output", is_flag=True, help="Print one JSON object.")
 @remember_archmap
 def command(
@@ -42,6 +56,7 @@ def command(
     sysfs: str | None,
     suite: str | None,
     quick: bool,
+    directory: str | None,
     json_output: bool,
 ) -> None:
     """Show what GPU code a file holds, and whether a split would pay.
@@ -54,6 +69,7 @@ def command(
     Examples:
       debgen inspect librocsparse0_5.7.1-6_amd64.deb
       debgen inspect --gpu "RX 6700 XT" torch-*.whl
+      debgen inspect --extract kernels --gpu gfx1030 librocrand.so.1
 
     Exit status: 1 if a GPU that was asked about lacks code, 2 if a file is damaged.
     """
@@ -66,16 +82,15 @@ def command(
         say(override_note(archmap, forced, present))
         present = [forced]
     asked = list(dict.fromkeys(gpus.named(archmap, names) + present))
-    contents = {}
-    for path in dict.fromkeys(paths):
-        with progress(f"Reading {os.path.basename(path) or path}") as tell:
-            scan = Scan(progress=tell, verify_packs=not quick, measure=not quick)
-            contents[path] = read_joined(path, archmap, scan)
+    if directory is None:
+        contents = _read(paths, archmap, Scan(verify_packs=not quick, measure=not quick))
+    else:
+        contents = _extract(paths, archmap, asked, directory)
     inputs = InspectedPaths(archmap, contents, asked, release)
 
     if json_output:
         click.echo(json.dumps(inputs.as_json(), indent=2))
-    else:
+    elif directory is None or asked:
         click.echo(
             inputs.as_text("\N{FULL BLOCK}" if sys.stdout.encoding.lower() == "utf-8" else "#")
         )
@@ -86,3 +101,32 @@ def command(
         sys.exit(2)
     if not inputs.serve_every_gpu():
         sys.exit(1)
+
+
+def _read(paths: Sequence[str], archmap: ArchMap, scan: Scan) -> dict[str, Contents]:
+    contents = {}
+    for path in dict.fromkeys(paths):
+        with progress(f"Reading {os.path.basename(path) or path}") as tell:
+            contents[path] = read_joined(path, archmap, scan._replace(progress=tell))
+    return contents
+
+
+def _extract(
+    paths: Sequence[str], archmap: ArchMap, asked: Sequence[Target], directory: str
+) -> dict[str, Contents]:
+    """Read the inputs, and write their code objects out on the way."""
+
+    def wanted(code: Target) -> bool:
+        return not asked or bool(worth_keeping(archmap, [code], asked))
+
+    place = os.path.abspath(directory)
+    if os.path.lexists(place) and (not os.path.isdir(place) or os.listdir(place)):
+        raise UserError("it exists already", path=directory, remedy="name a new directory")
+    with atomic.parents_of(place), atomic.scratch_directory(place) as scratch:
+        extractor = Extractor(Path(scratch, "code"), wanted)
+        Path(scratch, "code").mkdir()
+        contents = _read(paths, archmap, Scan(verify_packs=wanted, visit=extractor.visit))
+        os.rename(Path(scratch, "code"), place)
+    written = f"{counted(extractor.count, 'code object')}, {amount(extractor.size)}"
+    say(printable(f"Wrote {written}, to {directory}"))
+    return contents

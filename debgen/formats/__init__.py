@@ -24,6 +24,8 @@ The other modules:
 
     elf, bundle, ccob, offload, codeobject, pack, stub, ar, deb, debwriter, wheel, tree
                  one format each
+    tensilefile, tensilereader
+                 Tensile's files when compressed, and the libraries that read them
     region, streams
                  bounds-checked access to part of a file, and compressed streams
     targets, kernelfiles

@@ -74,17 +74,24 @@ def _unzlib(packed: RegionFile) -> Iterator[bytes]:
     packed.position -= len(decoder.unused_data)
 
 
+def zstd_frame_size(region: Region) -> int:
+    """Of the frame that starts the region. The decoder does not tell, so this walks the blocks."""
+    import zstandard
+
+    head = region.peek(0, 18)
+    end, last = zstandard.frame_header_size(head), False
+    while not last:
+        block = int.from_bytes(region.read(end, 3, "a compressed block"), "little")
+        end, last = end + 3 + (1 if block >> 1 & 3 == 1 else block >> 3), bool(block & 1)
+    return end + 4 * zstandard.get_frame_parameters(head).has_checksum
+
+
 def _unzstd(packed: RegionFile) -> Iterator[bytes]:
     import zstandard
 
     try:
-        # Version 1 does not store where it ends, and the decoder does not tell: walk the blocks.
-        head = packed.region.peek(0, 18)
-        end, last = zstandard.frame_header_size(head), False
-        while not last:
-            block = int.from_bytes(packed.region.read(end, 3, "a compressed bundle"), "little")
-            end, last = end + 3 + (1 if block >> 1 & 3 == 1 else block >> 3), bool(block & 1)
-        packed.position = end + 4 * zstandard.get_frame_parameters(head).has_checksum
+        # Version 1 does not store where it ends.
+        packed.position = zstd_frame_size(packed.region)
         frame = RegionFile(packed.region.part(0, packed.position, "a compressed bundle"))
         decoder = zstandard.ZstdDecompressor(max_window_size=limits.WINDOW_BYTES)
         yield from decoder.read_to_iter(frame, write_size=CHUNK)

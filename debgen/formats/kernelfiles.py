@@ -47,9 +47,11 @@ def recognise(path: str, archmap: KnownProcessors) -> KernelFile | None:
 
 
 # rocBLAS, hipBLASLt and hipSPARSELt. Debian puts the version between the two directories.
-_TENSILE_DIRECTORY = r"(?:.*/)?(?:rocblas|hipblaslt|hipsparselt)/(?:[0-9][^/]*/)?library/"
+TENSILE_DIRECTORY = (
+    r"(?P<beside>(?:.*/)?)(?P<library>rocblas|hipblaslt|hipsparselt)/(?:[0-9][^/]*/)?library/"
+)
 _TENSILE_ISA_DIRECTORY = re.compile(
-    rf"(?P<above>{_TENSILE_DIRECTORY})(?P<isa>{GENERIC_NAME}|{ISA_NAME})"
+    rf"(?P<above>{TENSILE_DIRECTORY})(?P<isa>{GENERIC_NAME}|{ISA_NAME})"
     r"(?P<xnack>-xnack[+-])?(?:/.*)?"
 )
 _TENSILE_PREFIXES = ("TensileLibrary", "TensileLiteLibrary", "Kernels.so-", "extop_gfx")
@@ -67,7 +69,7 @@ def _tensile(path: str, archmap: KnownProcessors) -> KernelFile | None:
         return KernelFile("Tensile", (target,), f"{match['above']}*/", is_code)
     if target is None or not _TENSILE_SUFFIX.search(name):
         return None
-    at_home = re.fullmatch(_TENSILE_DIRECTORY, path.removesuffix(name))
+    at_home = re.fullmatch(TENSILE_DIRECTORY, path.removesuffix(name))
     if name.startswith(_TENSILE_PREFIXES) or (at_home and is_code):
         return KernelFile("Tensile", (target,), kernel_directory(path), is_code)
     return None

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import Literal, NamedTuple
 
 from debgen.formats.pack import PackHeader
+from debgen.formats.region import Region
 from debgen.formats.stub import Stub
 from debgen.formats.target_id import Target
 
@@ -56,6 +58,14 @@ class Bundle(NamedTuple):
         return tuple(entry.target for entry in self.entries if entry.target)
 
 
+class Reading(Enum):
+    """How a library opens Tensile's files."""
+
+    UNKNOWN = "in a way that the loader does not see"
+    KNOWN = "through imports that can be renamed"
+    THROUGH_LOADER = "through the loader"
+
+
 class ElfFacts(NamedTuple):
     machine: str  # Debian's name, as in amd64, or else "machine-N"
     type: str  # "shared", "program", "object" or "other"
@@ -66,6 +76,11 @@ class ElfFacts(NamedTuple):
     build_id: str | None
     exports: frozenset[str]  # defined dynamic symbols; empty without Scan.symbols
     span: int  # from the lowest loaded address to the highest: it must stay under 2 GiB
+    tensile_reading: Reading | None = None  # of rocBLAS and hipBLASLt, told by their SONAME
+
+    @property
+    def reads_compressed_files(self) -> bool:
+        return self.tensile_reading == Reading.THROUGH_LOADER
 
 
 class JoinedPack(NamedTuple):
@@ -76,6 +91,15 @@ class JoinedPack(NamedTuple):
     path: str  # where it was found, or else where it belongs
     state: Literal["ok", "missing", "foreign", "damaged"]
     cause: str  # unless it is ok
+
+
+class TensileHeader(NamedTuple):
+    """What a compressed Tensile file says of itself."""
+
+    name: str  # the plain file's, without its directory
+    remedy: str  # for a damaged file or, in a placeholder, for getting the file back
+    left_out: bool = False
+    size: int = 0  # of the plain file
 
 
 class Shrinkage(NamedTuple):
@@ -115,6 +139,9 @@ class Member:
     remedy: str = "download or build it again"  # for `error`, and for code that cannot load
     unopened: str | None = None  # what it is, if it may hold GPU code that debgen cannot see
     owner: str | None = None  # of a pack, once joined: the path of the cut file that it is from
+    tensile: TensileHeader | None = None  # of a compressed Tensile file, or a placeholder for one
+    # Of some plain Tensile files, with Scan.measure: its size once compressed.
+    compressed_size: int | None = None
 
     @property
     def bundles(self) -> tuple[Bundle, ...]:
@@ -140,9 +167,6 @@ class DebControl(NamedTuple):
     files: Mapping[str, bytes]  # "control", "md5sums", "shlibs", "postinst", ...
 
 
-Control = DebControl  # its released name
-
-
 class Contents(NamedTuple):
     kind: Literal["file", "deb", "wheel", "directory"]
     members: tuple[Member, ...]  # for a lone file: one, named by its base name
@@ -157,4 +181,7 @@ class Scan(NamedTuple):
     progress: Progress | None = None
     # Unpack all packs, or those of some targets, to check their checksums and their code.
     verify_packs: bool | Callable[[Target], bool] = False
-    measure: bool = False  # compress samples, for forecasts: about a second for each GB
+    measure: bool = False  # compress samples, for forecasts: a few seconds for each GB
+    # Sees each binary with its bytes, while they are at hand. A compressed Tensile file comes
+    # unpacked and under its plain name, if it is verified.
+    visit: Callable[[Member, Region], None] | None = None

@@ -1,17 +1,19 @@
-"""Measure how far a linked file's GPU code shrinks, by compressing part of it.
+"""Measure how far GPU code and Tensile's files shrink, by compressing part of it.
 
 No constant would do: among Debian's libraries, packs are 4 to 17 times smaller than the code in
 them, and compressed bundles 2.5 to 7 times.
 """
 
 import io
+import posixpath
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import zstandard
 
-from debgen.formats import ccob, pack, strip
-from debgen.formats.model import Bundle, Shrinkage
+from debgen.formats import ccob, pack, strip, tensilefile, tensilereader
+from debgen.formats.model import Bundle, Member, Shrinkage
 from debgen.formats.region import Region, Spool
 from debgen.formats.target_id import Target
 
@@ -22,6 +24,27 @@ _SLICE = 64 << 10
 _MOST_SLICES = 200
 # Slices miss the matches that lie far apart. That costs 6 to 13% on rocRAND, rocSPARSE and ggml.
 _WHOLE_OVER_SLICED = 0.91
+_ONE_TENSILE_FILE_IN = 6
+
+
+class TensileSampler:
+    """Compresses some of Tensile's files. Each is taken whole, as a part of one would mislead."""
+
+    def __init__(self) -> None:
+        self._suffixes: set[str] = set()  # of those measured so far
+
+    def wants(self, member: Member) -> bool:
+        if not member.size or not tensilereader.reader_of(member.path):
+            return False
+        if posixpath.splitext(member.path)[1] not in self._suffixes:
+            return True
+        name = posixpath.basename(member.path).encode(errors="surrogateescape")
+        return zlib.crc32(name) % _ONE_TENSILE_FILE_IN == 0
+
+    def measure(self, member: Member, file: Region, spool: Spool) -> int:
+        self._suffixes.add(posixpath.splitext(member.path)[1])
+        plain = tensilereader.contents_to_load(file, spool)
+        return sum(map(len, tensilefile.compressed("", "", plain)))
 
 
 def measure(file: Region, bundles: Sequence[Bundle], spool: Spool) -> Shrinkage:

@@ -8,17 +8,32 @@ from itertools import chain
 from typing import Literal
 
 from debgen.base.errors import UserError
-from debgen.formats import ar, deb, elf, join, limits, pack, sample, stub, tree, unopened, wheel
+from debgen.formats import (
+    ar,
+    deb,
+    elf,
+    join,
+    limits,
+    pack,
+    sample,
+    stub,
+    tensilefile,
+    tensilereader,
+    tree,
+    unopened,
+    wheel,
+)
 from debgen.formats.bundle import FATBIN, BundleReader, is_bundle
 from debgen.formats.codeobject import CodeReader, is_code_object
 from debgen.formats.model import Binary, Bundle, Contents, Entry, Member, Scan
 from debgen.formats.region import Region, Spool, corrupt, open_region
-from debgen.formats.target_id import BUNDLE_FORMATS, KnownProcessors
-from debgen.formats.targets import CODE_SUFFIXES, named_target
+from debgen.formats.target_id import BUNDLE_FORMATS, KnownProcessors, Target
+from debgen.formats.targets import CODE_OBJECT_SUFFIXES, CODE_SUFFIXES, named_target
 
 HEAD_SIZE = 32
 _DEB = ar.MAGIC + b"debian-binary"
 _KPACK_MARK = ".rocm_kpack_ref"
+_TENSILE_INDEX = re.compile(r"TensileLibrary(?:_(?:lazy_)?gfx[^._]*)?\.dat")
 _DEFAULT = Scan()
 
 
@@ -49,7 +64,7 @@ def input_kind(path: str | os.PathLike[str]) -> Literal["file", "deb", "wheel", 
 
 
 def is_binary(head: bytes) -> bool:
-    if is_bundle(head) or pack.is_pack(head):
+    if is_bundle(head) or pack.is_pack(head) or tensilefile.is_tensile_file(head):
         return True
     return head.startswith((elf.MAGIC, ar.MAGIC)) and not head.startswith(_DEB)
 
@@ -69,7 +84,7 @@ def read_path(
             if kind == "wheel":
                 return Contents(kind, tuple(scanner.wheel(region)))
             member = scanner.named(Member(os.path.basename(path), "file", region.size))
-            return Contents(kind, (_with_binary(member, scanner.binary(region, member)),))
+            return Contents(kind, (scanner.file(member, region),))
 
 
 def read_joined(
@@ -133,6 +148,7 @@ class Scanner:
         self._unpacked = bundles
         self._codes = CodeReader(archmap)
         self._bundles = BundleReader(self._codes, bundles)
+        self._sampler = sample.TensileSampler()
 
     def named(self, member: Member) -> Member:
         target = member.kind != "directory" and named_target(member.path, self._archmap)
@@ -154,6 +170,8 @@ class Scanner:
 
     def _host_file(self, file: elf.Elf) -> Binary:
         facts = file.facts(symbols=self._scan.symbols)
+        if tensilereader.library_named(facts.soname or ""):
+            facts = facts._replace(tensile_reading=tensilereader.reading_of(file))
         if file.named(_KPACK_MARK):
             return Binary("elf", facts, (), kpacked=True)
         for section in file.named(FATBIN)[:1]:
@@ -177,11 +195,14 @@ class Scanner:
             except UserError as error:
                 yield replace(member, error=error.cause, remedy=error.remedy)
 
+    def _verifies(self, target: Target) -> bool:
+        verify = self._scan.verify_packs
+        return verify(target) if callable(verify) else verify
+
     def _pack(self, region: Region) -> Binary:
         header = pack.read_header(region)
         codes = {}
-        verify = self._scan.verify_packs
-        if verify(header.target) if callable(verify) else verify:
+        if self._verifies(header.target):
             codes = {number: self._codes.read(code) for number, code in pack.code_objects(region)}
         bundles = []
         for number, (offset, size) in enumerate(header.index):
@@ -211,23 +232,65 @@ class Scanner:
         want = self._scan.want
         return bool(want and member.size <= limits.CONTENT_BYTES and want(member))
 
+    def _samples(self, member: Member) -> bool:
+        return self._scan.measure and self._sampler.wants(member)
+
     def _described(self, member: Member, region: Region, wanted: bool) -> Member:
         if wanted:
             member = replace(member, content=region.read(0, region.size))
         try:
-            binary = self.binary(region, member)
+            return self.file(member, region)
         except UserError as error:
             return replace(member, error=error.cause, remedy=error.remedy)
+
+    def file(self, member: Member, region: Region) -> Member:
+        if tensilefile.is_tensile_file(region.peek(0, HEAD_SIZE)):
+            return self._compressed_file(member, region)
+        if self._samples(member):
+            size = self._sampler.measure(member, region, self._unpacked)
+            member = replace(member, compressed_size=size)
+        return self._plain_file(member, region)
+
+    def _plain_file(self, member: Member, region: Region) -> Member:
+        binary = self.binary(region, member)
         if binary is None:
             return _with_kind(member, region.peek(0, unopened.HEAD_SIZE))
-        return _with_binary(member, binary)
+        member = _with_binary(member, binary)
+        if self._scan.visit:
+            self._scan.visit(member, region)
+        return member
+
+    def _compressed_file(self, member: Member, region: Region) -> Member:
+        """One of Tensile's files, as its library will see it."""
+        header = tensilefile.read_header(region)
+        # In a group's package, only the header has the file's name.
+        target = member.named_target or named_target(header.name, self._archmap)
+        member = replace(member, named_target=target, tensile=header)
+        if header.left_out:
+            return member
+        verifies = self._verifies(target) if target else self._scan.verify_packs
+        if verifies or _TENSILE_INDEX.fullmatch(header.name):
+            with Spool() as spool:
+                try:
+                    plain = spool.hold(tensilefile.plain_chunks(region))
+                    found = self._plain_file(replace(member, path=header.name), plain)
+                except UserError as error:
+                    package = tensilefile.package_of_stored(member.path)
+                    remedy = f"reinstall {package}" if package else header.remedy
+                    return replace(member, error=error.cause, remedy=remedy)
+            return replace(found, path=member.path)
+        if target and header.name.endswith(CODE_OBJECT_SUFFIXES):
+            entry = Entry(str(target), target, 0, header.size, None)
+            bundle = Bundle("bare", 0, header.size, (entry,))
+            return replace(member, binary=Binary("code-object", None, (bundle,)))
+        return member
 
     def streamed(self, member: Member, chunks: Iterator[bytes]) -> Member:
         member = self.named(member)
         if member.kind != "file":
             return member
         wanted, first = self._wanted(member), next(chunks, b"")
-        if not wanted and not is_binary(first):
+        if not (wanted or is_binary(first) or self._samples(member)):
             return _with_kind(member, first)
         return self._described(member, self._files.hold(chain([first], chunks)), wanted)
 

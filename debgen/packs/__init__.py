@@ -7,9 +7,14 @@ One linked file:
     paths       where its packs lie
     portable    the build of the loader that a wheel can carry
 
+One tree, for every command that makes packs:
+
+    packing     pack_tree(): cut every linked file, and compress Tensile's files
+    tensile     whether and how those files are compressed
+
 One package, for the add-on and for `debgen convert` alike:
 
-    split       cut every linked file, and send packs and data files to their groups
+    split       pack it, and send its data files to their groups
     datafiles   which data files belong to which group
     allocation  which targets went to which package
     divide      move all else to -common, and leave a metapackage

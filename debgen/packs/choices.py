@@ -61,19 +61,17 @@ def forecast(
         return sum(size_of(summary.targets[target]) for target in targets)
 
     compressed = summary.size - total(lambda u: u.plain - u.compressed, summary.targets)
-    packs = summary.size - total(lambda u: u.linked - u.packed, summary.targets)
+    packs = summary.size - summary.saved_by_packs
     # What cannot be cut, and what has no group, goes to -common, which every machine installs.
-    own = {g: total(lambda u: u.packed + u.data, targets) for g, targets in summary.groups.items()}
+    own = {g: total(lambda u: u.in_group, targets) for g, targets in summary.groups.items()}
     common = packs - sum(own.values())
 
-    is_linked = any(usage.linked for usage in summary.targets.values())
+    unpackable = None if summary.saved_by_packs else "no linked file has GPU code"
     unsplittable = None if len(summary.groups) > 1 else "the code is not for several groups"
     return [
         PackagingChoice("leave", summary.size),
         PackagingChoice("compress", compressed, obstacle=compression_obstacle(archmap, suite)),
-        PackagingChoice(
-            "packs", packs, obstacle=None if is_linked else "no linked file has GPU code"
-        ),
+        PackagingChoice("packs", packs, obstacle=unpackable),
         PackagingChoice(
             "packs-split", packs, {g: common + size for g, size in own.items()}, unsplittable
         ),

@@ -1,9 +1,10 @@
-"""Which data files of a package belong to which group.
+"""Which data files of a package belong to which group, or to GPUs that are not kept.
 
 A file that stays with the host code costs disk space; one that moves to the wrong group breaks a
 GPU. So a file moves only if its name says whose it is, and nothing outside that group needs it.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from debgen.formats.target_id import Target
 from debgen.formats.targets import CODE_OBJECT_SUFFIXES, named_target
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs import staging
+from debgen.packs.cutter import Keep
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,35 @@ def plan(
             del owners[path]
         linked += stranded
     return DataPlan(owners, tuple(sorted(linked)), link_targets)
+
+
+def unwanted(members: Collection[Member], keep: Keep | None, archmap: ArchMap) -> set[str]:
+    """The kernel libraries' files that only GPUs which are not kept would open."""
+    if keep is None:
+        return set()
+    directories: dict[str, dict[str, tuple[Target, ...]]] = defaultdict(dict)
+    for member in members:
+        if found := kernelfiles.recognise(member.path, archmap):
+            directories[found.directory][member.path] = found.targets
+    going = set()
+    for files in directories.values():
+        kept = set(keep({target for targets in files.values() for target in targets}))
+        going |= {path for path, targets in files.items() if kept.isdisjoint(targets)}
+
+    needs, _ = _needs_of_links(members, archmap)
+    # A file that has to stay may be a link itself, so go on until nothing changes.
+    while needed := {path for link, path in needs if path in going and link not in going}:
+        going -= needed
+    return going
+
+
+def can_be_absent(path: str, archmap: ArchMap) -> bool:
+    """Whether a GPU without this file fares well or fails loudly, with no help from the loader.
+
+    MIOpen compiles what it does not find, and AOTriton returns an error.
+    """
+    found = kernelfiles.recognise(path, archmap)
+    return found is not None and found.library in ("MIOpen", "AOTriton")
 
 
 def _stranded(needs: list[tuple[str, str]], owners: Mapping[str, Group]) -> set[str]:

@@ -73,10 +73,8 @@ def common(
     for library, their_groups in sorted(dependencies.items()):
         for name in _groups_with_code_for(isas, their_groups, archmap):
             depends.append(_unless_ruled_out(library, name))
-    # Any group that is not built now may have been before, with data files that are now here.
-    built = {built.name for built in allocation.groups}
-    earlier_holders = [name for name in archmap.groups if name not in built]
-    replaces = [f"{names.group_package(package, name)} (<< {version})" for name in earlier_holders]
+    # Any group may have had a data file whose path is now here, as the file or as a link to it.
+    replaces = [f"{names.group_package(package, name)} (<< {version})" for name in archmap.groups]
     return Relations(tuple(depends), (), tuple(replaces))
 
 

@@ -70,12 +70,17 @@ def read_text(root: Path, path: str) -> str:
 def write_text(root: Path, path: str, text: str, mode: int = 0o644) -> None:
     """Write a file, with modes that do not depend on the umask."""
     file = inside(root, path)
+    make_parents(root, path)
+    file.write_bytes(text.encode(errors="surrogateescape"))
+    file.chmod(mode)
+
+
+def make_parents(root: Path, path: str) -> None:
+    """Create the directories above a file, with modes that do not depend on the umask."""
     for parent in reversed(PurePosixPath(path).parents):
         if not (root / parent).is_dir():
             (root / parent).mkdir(parents=True)
             (root / parent).chmod(0o755)
-    file.write_bytes(text.encode(errors="surrogateescape"))
-    file.chmod(mode)
 
 
 def inside(root: Path, path: str) -> Path:

@@ -1,11 +1,13 @@
 """Where the bytes of a set of files go, by target and by group."""
 
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from debgen.base.wording import counted
-from debgen.formats.model import Binary, Member, Shrinkage
+from debgen.formats import tensilereader
+from debgen.formats.model import Binary, Member, Reading, Shrinkage
 from debgen.formats.target_id import BUNDLE_FORMATS, Target
 from debgen.gpus.archmap import ArchMap, Suite
 from debgen.gpus.needs.coverage import in_order
@@ -16,6 +18,8 @@ NEAR_LINK_LIMIT = LINK_LIMIT * 9 // 10
 WORTH_A_CHANGE = 100 * MIB  # the least saving that pays for a change to the packaging
 COMPRESSION = 4  # how much smaller --offload-compress typically makes a bundle
 TYPICAL = Shrinkage(in_packs=1 / 12, compressed=1 / COMPRESSION)  # for what was not measured
+_TYPICAL_OF_TENSILE = 1 / 25
+_TYPICAL_OF_A_COMPRESSED_BUNDLE = 0.8
 
 
 class Usage(NamedTuple):
@@ -27,8 +31,8 @@ class Usage(NamedTuple):
     stored: int = 0  # on disk: its share of each bundle, and its files
     plain: int = 0  # the part of `stored` that is in uncompressed bundles
     compressed: int = 0  # what --offload-compress would leave of `plain`
-    linked: int = 0  # the part of `stored` that is in linked files, which can be cut
-    packed: int = 0  # what packs would leave of `linked`
+    saved_by_packs: int = 0  # of `stored`
+    in_group: int = 0  # what its group's package would hold
 
     @property
     def size(self) -> int:
@@ -41,7 +45,8 @@ class Summary(NamedTuple):
     groups: Mapping[str, tuple[Target, ...]]  # targets that are in no group are left out
     formats: Mapping[str, int]  # the number of bundles
     largest: tuple[str, int] | None  # the linked file with GPU code that spans the most
-    cut: bool = False  # there are cut files or packs
+    shared_saving: int = 0  # what packs would save of the files that belong to no target
+    cut: bool = False  # there are cut files, packs or compressed Tensile files
     unopened: int = 0  # files that may hold code that was not seen
 
     @property
@@ -52,6 +57,10 @@ class Summary(NamedTuple):
     def shared(self) -> int:
         """Host code, and the files that do not depend on the GPU."""
         return self.size - sum(usage.stored for usage in self.targets.values())
+
+    @property
+    def saved_by_packs(self) -> int:
+        return self.shared_saving + sum(usage.saved_by_packs for usage in self.targets.values())
 
     def group_size(self, group: str) -> int:
         return sum(self.targets[target].size for target in self.groups[group])
@@ -65,10 +74,16 @@ def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
     usages: dict[Target, list[Usage]] = defaultdict(list)
     formats: Counter[str] = Counter()
     spans = []
+    savings = _tensile_savings(members)
     for member in members:
-        if member.named_target and member.kind == "file":
-            usages[member.named_target].append(_file_usage(member))
+        if member.tensile and member.tensile.left_out:
             continue
+        if member.named_target and member.kind == "file":
+            usages[member.named_target].append(_file_usage(member, savings.pop(member.path, 0)))
+            continue
+        for pack in member.binary.inside if member.binary else ():
+            if pack.named_target:
+                usages[pack.named_target].append(_file_usage(pack, 0))
         formats.update(bundle.format for bundle in member.bundles)
         if member.binary and member.bundles and not member.stub:
             for target, usage in _bundle_usages(member.binary):
@@ -89,17 +104,42 @@ def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
         groups=groups,
         formats=formats,
         largest=max(spans, key=lambda pair: pair[1], default=None),
-        cut=any(member.stub or member.pack for member in members),
+        shared_saving=sum(savings.values()),
+        cut=any(member.stub or member.pack or member.tensile for member in members),
         unopened=sum(member.unopened is not None for member in members),
     )
 
 
-def _file_usage(member: Member) -> Usage:
+def _tensile_savings(members: Sequence[Member]) -> dict[str, int]:
+    """By path, what compression would save of each plain Tensile file."""
+    facts = [member.binary.elf for member in members if member.binary and member.binary.elf]
+    if not any(f.tensile_reading in (Reading.KNOWN, Reading.THROUGH_LOADER) for f in facts):
+        return {}
+    kinds = defaultdict(list)
+    for member in members:
+        if member.kind == "file" and not member.tensile and tensilereader.reader_of(member.path):
+            is_compressed_bundle = any(bundle.compression for bundle in member.bundles)
+            kinds[posixpath.splitext(member.path)[1], is_compressed_bundle].append(member)
+
+    savings = {}
+    for (_, is_compressed_bundle), files in kinds.items():
+        share = _TYPICAL_OF_A_COMPRESSED_BUNDLE if is_compressed_bundle else _TYPICAL_OF_TENSILE
+        if measured := [file for file in files if file.compressed_size]:
+            after = sum(file.compressed_size or 0 for file in measured)
+            share = after / sum(file.size for file in measured)
+        for file in files:
+            savings[file.path] = file.size - (file.compressed_size or int(file.size * share))
+    return savings
+
+
+def _file_usage(member: Member, saving: int) -> Usage:
     """Of a per-ISA data file or a pack."""
     entries = [entry for bundle in member.bundles for entry in bundle.entries]
     debug = sum(entry.code.debug_bytes for entry in entries if entry.code)
     if not member.pack:
-        return Usage(data=member.size, debug=debug, stored=member.size)
+        size = member.tensile.size if member.tensile else member.size
+        usage = Usage(data=size, debug=debug, stored=member.size)
+        return usage._replace(saved_by_packs=saving, in_group=member.size - saving)
     if member.path.endswith(".debug"):  # a second copy of the code, for the debugger
         return Usage(data=member.size, debug=member.size, stored=member.size)
     return Usage(code=sum(entry.size for entry in entries), debug=debug, stored=member.size)
@@ -116,21 +156,22 @@ def _bundle_usages(binary: Binary) -> Iterator[tuple[Target, Usage]]:
             share = bundle.size * entry.size // total
             debug = entry.code.debug_bytes if entry.code else 0
             plain = share if bundle.format == "plain" else 0
+            packed = int(max(entry.size - debug, 0) * shrinkage.in_packs)
             usage = Usage(
                 code=entry.size,
                 debug=debug,
                 stored=share,
                 plain=plain,
                 compressed=int(plain * shrinkage.compressed),
-                linked=share if cuttable else 0,
-                packed=int(max(entry.size - debug, 0) * shrinkage.in_packs) if cuttable else 0,
+                saved_by_packs=share - packed if cuttable else 0,
+                in_group=packed if cuttable else 0,
             )
             yield entry.target, usage
 
 
 def nothing_to_do(summary: Summary) -> str | None:
     """Why there are no remedies to weigh."""
-    if summary.cut and not any(usage.linked for usage in summary.targets.values()):
+    if summary.cut and not summary.saved_by_packs:
         return "its GPU code is in packs already"
     if summary.targets:
         return None

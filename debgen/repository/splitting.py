@@ -90,13 +90,7 @@ def cut(package: str, root: Path, options: ConvertOptions, archmap: ArchMap) -> 
         groups[group] = destination(names.group_package(package, group.name), is_wanted(group))
     library, size_before = destination(package, wanted=True), _size(root)
     settings = Settings(compress=options.compress, keep_debug=options.keep_debug, threads=_cores())
-    result = split(root, library, groups, archmap, settings)
-    for path, group in result.data_files.items():
-        # A group's package must have no path of Debian's package.
-        hidden = f"usr/lib/amdgpu-packs/{groups[group].package}/{path}"
-        os.renames(groups[group].root / path, groups[group].root / hidden)
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        (root / path).symlink_to(os.path.relpath(hidden, os.path.dirname(path)))
+    result = split(root, library, groups, archmap, settings, behind_links=True)
     made = {group: groups[group] for group in result.allocation.groups if is_wanted(group)}
     return Parts(library, made, result, size_before)
 

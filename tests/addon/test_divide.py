@@ -63,7 +63,7 @@ def split_data(tmp_path, *entries, below=LIBRARY, exclude=()):
     return {path.name: listing(path / below) for path in tmp_path.iterdir()}, result
 
 
-def test_tensiles_files_keep_their_paths_and_shared_ones_stay(tmp_path):
+def test_plain_files_keep_their_paths_and_shared_ones_stay(tmp_path):
     shared = {
         "TensileLibrary.dat",
         "TensileLibrary_Type_SS_Contraction_l_Ailk_Bjlk_Cijk_Dijk_fallback.dat",
@@ -83,7 +83,10 @@ def test_tensiles_files_keep_their_paths_and_shared_ones_stay(tmp_path):
         CDNA: targets("gfx90a:xnack+ gfx942"),
         GFX10: targets("gfx1030"),
     }
-    assert result.notices == ("gfx1201 went into libfoo0-common, for want of a group's package",)
+    assert result.notices[0].endswith("no library that is known to read them lies beside them")
+    assert result.notices[1:] == (
+        "gfx1201 went into libfoo0-common, for want of a group's package",
+    )
 
 
 def test_no_directory_of_an_isa_stays_behind(tmp_path):
@@ -149,14 +152,16 @@ def test_a_loop_of_links_ends_and_a_linked_directory_remains(tmp_path):
 
 
 def test_excluded_files_stay(tmp_path):
-    found, _ = split_data(tmp_path, "a_gfx1030.co", "b_gfx1030.co", exclude=["*/a_*"])
+    found, _ = split_data(
+        tmp_path, "a_gfx1030.co", "b_gfx1030.co", exclude=[f"{LIBRARY}/a_gfx1030.co"]
+    )
     assert found == {"home": {"a_gfx1030.co"}, "gfx10": {"b_gfx1030.co"}}
 
 
 def test_data_alone_makes_no_group_for_a_library_that_lacks_its_code(tmp_path):
     root = stage(tmp_path / "home", f"{LIBRARY}/a_gfx1030.co", f"{LIBRARY}/a_gfx1100.co")
-    roots = {group: tmp_path / group.name for group in GROUPS}
-    result = move_data_files(root, "libfoo0-common", roots, targets("gfx1030"), MAP)
+    groups = {group: PackDestination(group.name, tmp_path / group.name, None) for group in GROUPS}
+    result = move_data_files(root, "libfoo0-common", groups, targets("gfx1030"), MAP)
     assert list(result.allocation.groups) == [GFX10]
     assert listing(root) == {f"{LIBRARY}/a_gfx1100.co"}
 
@@ -249,7 +254,7 @@ def test_the_metapackages_relations():
         "base-meta",
         "foo-gfx9-gcn (= 1) | amdgpu-without-gfx9-gcn",
         "foo-gfx10 (= 1) | amdgpu-without-gfx10",
-        "foo-gfx9-gcn (= 1) | foo-gfx10 (= 1)",
+        "foo-common (= 1)",
     )
     assert (found.provides, found.architecture) == (("foo-meta",), "gfx906 gfx1030")
     for text in ("gfx1030 gfx1201", ""):

@@ -13,6 +13,8 @@ from debgen.base.wording import (
     table,
 )
 from debgen.check.inspect.report import Inspection
+from debgen.formats import tensilefile
+from debgen.formats.join import behind_links
 from debgen.formats.model import Member
 from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.needs.coverage import Answer
@@ -66,6 +68,8 @@ def _facts(found: Inspection) -> Iterator[str]:
     for member in members:
         if member.stub or member.pack:
             counts["cut file" if member.stub else "pack"] += 1
+        elif member.tensile:
+            counts["placeholder" if member.tensile.left_out else "compressed Tensile file"] += 1
         elif member.named_target and member.kind == "file":
             counts["per-ISA file"] += 1
     yield from (counted(count, noun) for noun, count in counts.items())
@@ -112,10 +116,22 @@ def _cut_files(members: Sequence[Member]) -> Iterator[str]:
                 absent[state, pack.package].append(str(pack.target))
         for (state, package), targets in absent.items():
             yield f"  {state}: {', '.join(targets)}, from {package}"
+    yield from _absent_kernel_files(members)
     strays = Counter(posixpath.dirname(m.path) for m in members if m.pack and not m.owner)
     for directory, number in strays.items():
         where = f" in {directory}" if directory else ""
         yield f"{counted(number, 'pack')}{where}: GPU code of a cut file that is not here"
+
+
+def _absent_kernel_files(members: Sequence[Member]) -> Iterator[str]:
+    by_path = {member.path: member for member in members}
+    absent = Counter[str]()
+    for member in members:
+        package = tensilefile.package_of_stored(member.link)
+        if package and behind_links(member, by_path).kind == "symlink":
+            absent[package] += 1
+    for package, number in absent.items():
+        yield f"Not here: {counted(number, 'kernel file')}, from {package}"
 
 
 def _bar(size: int, most: int, block: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from debgen.base.wording import printable
 from debgen.check.inspect import display
 from debgen.check.inspect.report import Inspection, as_json, report
+from debgen.formats import tensilefile
 from debgen.formats.join import join
 from debgen.formats.model import Contents, Member
 from debgen.formats.target_id import Target
@@ -87,13 +88,24 @@ def _parts(contents: Mapping[str, Contents]) -> list[str]:
     for path, found in contents.items():
         if found.kind == "file":
             continue
-        if any(member.stub or member.pack for member in found.members):
+        if any(map(_is_part_of_packs, found.members)):
             parts.append(path)
             split += 1
-            has_strays |= any(member.pack and not member.owner for member in found.members)
+            has_strays |= any(_is_for_another_package(member) for member in found.members)
         elif not any(m.bundles or m.named_target or m.unopened for m in found.members):
             parts.append(path)
     return parts if has_strays and split > 1 else []
+
+
+def _is_part_of_packs(member: Member) -> bool:
+    """hipBLASLt has no stub, and its own package may have only links to its kernels."""
+    is_stored = any(map(tensilefile.package_of_stored, (member.path, member.link)))
+    return bool(member.stub or member.pack or is_stored)
+
+
+def _is_for_another_package(member: Member) -> bool:
+    is_stray_pack = member.pack is not None and not member.owner
+    return is_stray_pack or tensilefile.package_of_stored(member.path) is not None
 
 
 def _under_input_path(path: str, contents: Contents, member: Member) -> Member:

@@ -113,7 +113,7 @@ def _answer_json(answer: Answer) -> dict[str, Any]:
 def _file_json(archmap: ArchMap, member: Member) -> dict[str, Any]:
     sizes: Counter[Target] = Counter()
     if member.named_target and not member.pack:
-        sizes[member.named_target] = member.size
+        sizes[member.named_target] = member.tensile.size if member.tensile else member.size
     else:
         for entry in (entry for bundle in member.bundles for entry in bundle.entries):
             if entry.target:

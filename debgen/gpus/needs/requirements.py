@@ -16,6 +16,7 @@ from debgen.formats.model import Bundle, JoinedPack, Member
 from debgen.formats.stub import Stub
 from debgen.formats.target_id import BUNDLE_FORMATS, Target
 from debgen.formats.targets import CODE_OBJECT_SUFFIXES, CODE_SUFFIXES, kernel_directory
+from debgen.formats.tensilefile import package_of_stored
 from debgen.gpus.archmap import ArchMap, Suite
 
 # rocBLAS and hipBLASLt open these two by name for each GPU. Which other files an ISA has varies.
@@ -59,6 +60,8 @@ def units(archmap: ArchMap, members: Iterable[Member], suite: Suite | None = Non
     found = []
     directories = defaultdict(list)
     for member in (member for member in members if not member.pack):
+        if package_of_stored(member.path):
+            continue  # The link that leads to it stands for it.
         is_code_file = _is_named_code(member) or _is_unnamed_code(member)
         if member.named_target or is_code_file or member.path.endswith(_SHARED_INDEXES):
             directories[kernel_directory(member.path)].append(member)
@@ -75,8 +78,12 @@ def units(archmap: ArchMap, members: Iterable[Member], suite: Suite | None = Non
 def kernel_file_fault(archmap: ArchMap, member: Member, suite: Suite | None = None) -> str | None:
     """Why a file that is named for an ISA is of no use to it."""
     named = member.named_target
+    if member.kind == "symlink" and (package := package_of_stored(member.link)):
+        return f"it is not here; {package} has it"
     if named is None or member.kind != "file":
         return None
+    if member.tensile and member.tensile.left_out:
+        return f"it was left out; {member.tensile.remedy}"
     if not member.size:
         return "it is empty"
     if cause := problem(member):

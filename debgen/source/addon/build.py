@@ -1,6 +1,5 @@
 """The binary packages of this build, as dh_debgen describes them."""
 
-import glob
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -67,15 +66,15 @@ class RunningBuild:
     nostrip: bool
     excluded: tuple[str, ...]  # by -X
 
-    def exclude_patterns(self, package: BinaryPackage) -> tuple[str, ...]:
-        """The files that -X or debgen.yaml exclude, as patterns that match nothing else."""
+    def excluded_paths(self, package: BinaryPackage) -> tuple[str, ...]:
+        """The files that -X or debgen.yaml exclude."""
         members = staging.members(package.root)
         paths = excluded_paths(members, self.settings.exclude)
         for member in members:
             # debhelper looks for the text in the whole path, debian/PACKAGE/ included.
             if any(covers(text, f"{package.root}/{member.path}") for text in self.excluded):
                 paths.add(member.path)
-        return tuple(glob.escape(path) for path in sorted(paths))
+        return tuple(sorted(paths))
 
 
 def read_build(description: str, excluded: Iterable[str]) -> RunningBuild:

@@ -1,4 +1,4 @@
-"""dh_debgen: cut the linked files of each package. They themselves stay where they are."""
+"""dh_debgen: pack each package's tree. Its files stay where they are."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from debgen.base.wording import counted
 from debgen.gpus.needs.coverage import in_order
 from debgen.packs.cut import debugfile
 from debgen.packs.cutter import PackDestination, Settings
-from debgen.packs.split import cut_linked_files
+from debgen.packs.packing import pack_tree
 from debgen.source.addon import substvars
 from debgen.source.addon.build import BinaryPackage, CutNotes, RunningBuild
 
@@ -34,9 +34,9 @@ def _cut_package(build: RunningBuild, package: BinaryPackage) -> Iterator[str]:
     groups = {group: destination(own.name, own) for group, own in group_packages.items()}
     keep_debug = build.settings.keep_debug or build.nostrip
     settings = Settings(compress=build.settings.compress, keep_debug=keep_debug)
-    exclude = build.exclude_patterns(package)
+    exclude = build.excluded_paths(package)
     archmap = build.settings.archmap
-    result = cut_linked_files(package.root, home, groups, archmap, settings, exclude)
+    result = pack_tree(package.root, home, archmap, settings, groups=groups, exclude=exclude)
     # dh_strip --dbg-package puts the debug files into another package.
     debug_roots = [package.debug_root, *(other.root for other in build.packages.values())]
     for file in result.cut_files:
@@ -48,7 +48,9 @@ def _cut_package(build: RunningBuild, package: BinaryPackage) -> Iterator[str]:
     CutNotes(targets, tuple(group.name for group in groups), exclude).save(package)
     for own in group_packages.values():
         link_debug_documentation(own)
-    if result.cut_files:
+    if compressed := len(result.changes) - len(result.cut_files):
+        yield f"compressed {counted(compressed, 'file')} of Tensile's"
+    if result.allocation.targets:
         listed = " ".join(map(str, targets))
         substvars.update(package, {substvars.ARCHITECTURE: listed})
         yield f"cut {counted(len(result.cut_files), 'file')}, with code for {listed}"

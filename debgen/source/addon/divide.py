@@ -7,6 +7,7 @@ from pathlib import Path
 from debgen.base import deb822, names, relations, textfile
 from debgen.packs import manifest, staging
 from debgen.packs.allocation import Allocation
+from debgen.packs.cutter import PackDestination
 from debgen.packs.divide import divide
 from debgen.packs.relations import Dependencies
 from debgen.packs.split import SplitResult, move_data_files
@@ -47,14 +48,16 @@ def _divide_package(build: RunningBuild, split: StagedSplit) -> SplitResult:
     library = split.library
     # Without notes, dh_debgen has skipped the package, so no group gets any of it.
     notes = CutNotes.load(library) or CutNotes((), (), ())
-    roots = {}
+    groups = {}
     for group in build.settings.splits[library.name]:
         if group.name in notes.groups:
-            roots[group] = build.packages[names.group_package(library.name, group.name)].root
-    exclude = (*notes.exclude, *build.exclude_patterns(library))
+            package = build.packages[names.group_package(library.name, group.name)]
+            groups[group] = PackDestination(package.name, package.root, None)
+    exclude = (*notes.exclude, *build.excluded_paths(library))
     result = move_data_files(
-        library.root, split.common.name, roots, notes.targets, build.settings.archmap, exclude
+        library.root, split.common.name, groups, notes.targets, build.settings.archmap, exclude
     )
+    roots = {group: destination.root for group, destination in groups.items()}
     divide(library.name, library.root, split.common.root, roots, result.allocation, build.triplet)
     _move_debug_symbols(library, split.common)
     return result
