@@ -1,5 +1,6 @@
 """Add to a fake /sys what the real ROCr reads there."""
 
+from debgen.gpus import archmap
 from tests.support.sysfs import card_of
 
 # The bits of a node's "capability". With SVM, ROCr gives GPUs the host's own addresses.
@@ -10,10 +11,10 @@ SVM = 1 << 27
 
 
 def _has_sramecc(gpu):
-    """ROCr ignores this for a processor without the feature."""
     if "sramecc" in gpu:
         return "sramecc+" in gpu
-    return not gpu.startswith("gfx906")
+    name = gpu.partition(":")[0]
+    return "sramecc" in archmap.load().isas[name].features and name != "gfx906"
 
 
 def _compute_properties(gpu):

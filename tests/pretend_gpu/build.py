@@ -54,10 +54,10 @@ def _read(directory, *patterns):
 
 @functools.cache
 def built():
-    """The cached directory that holds LIBRARY and DRIVER."""
-    sources = _read(HERE, "Makefile", "call.c", "hsa/*")
+    """The cached directory that holds LIBRARY, DRIVER and `offer`."""
+    sources = _read(HERE, "Makefile", "*.c", "hsa/*")
     sources["processors.inc"] = processor_table().encode()
-    return _compile("pretend-gpu", sources, (LIBRARY, DRIVER))
+    return _compile("pretend-gpu", sources, (LIBRARY, DRIVER, "offer"))
 
 
 @functools.cache

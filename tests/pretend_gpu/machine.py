@@ -37,6 +37,7 @@ class PretendGpus:
         self.environment = {
             "LD_PRELOAD": f"{DIRECTORY}/{build.LIBRARY}",
             "PRETEND_GPUS": ",".join(gpus),
+            "PRETEND_SUITE": chroot.suite,
             "PRETEND_GPU_LOG": LOG,
         }
 

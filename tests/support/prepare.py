@@ -7,20 +7,21 @@ are made side by side, and their downloads overlap with lint.
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.pretend_gpu.build import built
+from tests.pretend_gpu import SUITES
+from tests.pretend_gpu.build import built, built_emulator
 
 from .archive import apt_environment
-from .chroot import image
+from .chroot import layers
 
 
 def main():
     if os.geteuid() != 0:
         return  # The tests that need a chroot will say why they cannot run.
-    with ThreadPoolExecutor(max_workers=8) as pool:
-        jobs = [pool.submit(built)]
-        for suite in "trixie", "sid":
-            jobs.append(pool.submit(image, suite, "build"))
-            jobs.append(pool.submit(image, suite, "minimal"))
+    with ThreadPoolExecutor(max_workers=11) as pool:
+        jobs = [pool.submit(built), pool.submit(built_emulator)]
+        for suite in SUITES:
+            jobs.append(pool.submit(layers, suite, "build"))
+            jobs.append(pool.submit(layers, suite, "minimal"))
             jobs.append(pool.submit(apt_environment, suite))
         for job in jobs:
             job.result()

@@ -7,24 +7,24 @@
 #include "common.h"
 
 std::mutex &state_mutex = *new std::mutex;
-bool on_trixie;
+bool on_trixie, has_hip5;
 
 static auto &agents = *new std::vector<Agent *>;
 
 // ROCR_VISIBLE_DEVICES, with indexes only. A bad or repeated one ends the list.
-static std::vector<std::string> visible_gpus(std::vector<std::string> gpus)
+static std::vector<Isa> visible_gpus(std::vector<Isa> gpus)
 {
     const char *setting = getenv("ROCR_VISIBLE_DEVICES");
     if (!setting)
         return gpus;
-    std::vector<std::string> visible;
+    std::vector<Isa> visible;
     for (const std::string &word : split(setting, ',')) {
         char *end;
         size_t index = strtoul(word.c_str(), &end, 10);
-        if (word.empty() || *end || index >= gpus.size() || gpus[index].empty())
+        if (word.empty() || *end || index >= gpus.size() || !gpus[index].processor)
             break;
         visible.push_back(gpus[index]);
-        gpus[index].clear();
+        gpus[index] = {};
     }
     return visible;
 }
@@ -60,11 +60,23 @@ hsa_status_t hsa_init()
         return HSA_STATUS_ERROR_OUT_OF_RESOURCES; // as ROCr without /dev/kfd
 
     open_log();
-    on_trixie = dlopen("libamdhip64.so.5", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+    const char *suite = getenv("PRETEND_SUITE");
+    on_trixie = suite && !strcmp(suite, "trixie");
+    has_hip5 = dlopen("libamdhip64.so.5", RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+
+    std::vector<Isa> isas;
+    int node = 1; // the CPU's is 0
+    for (const std::string &target_id : split(gpus, ',')) {
+        std::optional<Isa> isa = isa_of_gpu(target_id, node++);
+        if (!isa)
+            return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+        isas.push_back(*isa);
+    }
     add_agent(-1, Isa{});
     int index = 0;
-    for (const std::string &target_id : visible_gpus(split(gpus, ',')))
-        add_agent(index++, isa_of_gpu(target_id));
+    for (const Isa &isa : visible_gpus(isas))
+        if (isa.processor)
+            add_agent(index++, isa);
     return OK;
 }
 

@@ -77,7 +77,7 @@ static void run_for_hip6(const std::string &name, const void *arguments)
 
 void run_blit_kernel(const std::string &name, const void *arguments)
 {
-    if (on_trixie)
+    if (has_hip5)
         run_for_hip5(name.substr(strlen(PREFIX)), arguments);
     else
         run_for_hip6(name.substr(strlen(PREFIX)), arguments);

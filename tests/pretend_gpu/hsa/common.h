@@ -11,6 +11,7 @@
 //   unimplemented.cpp  what HIP imports and no test needs
 //
 // $PRETEND_GPUS lists the GPUs, with commas between, and $PRETEND_GPU_LOG names the log.
+// $PRETEND_SUITE says whose ROCr to imitate.
 #pragma once
 
 #include <hsa/amd_hsa_signal.h>
@@ -51,8 +52,9 @@ struct Agent {
 extern std::mutex &state_mutex;
 using Lock = std::unique_lock<std::mutex>;
 
-// Whether the process has HIP 5, beside which the real ROCr would be trixie's.
+// Whether this stands in for trixie's ROCr, which is older than the others.
 extern bool on_trixie;
+extern bool has_hip5;
 
 // A handle is the address of the object that it stands for.
 template <class Object, class Handle> Object *object_of(Handle handle)

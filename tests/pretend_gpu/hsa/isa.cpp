@@ -38,6 +38,14 @@ std::vector<std::string> split(const std::string &text, char separator)
     _exit(99);
 }
 
+static const Processor *processor_named(const std::string &name)
+{
+    for (const Processor &processor : PROCESSORS)
+        if (name == processor.name)
+            return &processor;
+    return nullptr;
+}
+
 // A GPU never says "any", so a feature that is left open gets its usual setting.
 static Isa parse_gpu(const std::string &target_id)
 {
@@ -46,9 +54,7 @@ static Isa parse_gpu(const std::string &target_id)
         no_such_gpu(target_id);
 
     Isa isa;
-    for (const Processor &processor : PROCESSORS)
-        if (parts[0] == processor.name)
-            isa.processor = &processor;
+    isa.processor = processor_named(parts[0]);
     if (!isa.processor)
         no_such_gpu(target_id);
     if (isa.processor->has_sramecc)
@@ -68,18 +74,31 @@ static Isa parse_gpu(const std::string &target_id)
     return isa;
 }
 
-Isa isa_of_gpu(const std::string &target_id)
+// After trixie, a variable for one node wins over that for all.
+static const char *override_for(int node)
+{
+    const std::string name = "HSA_OVERRIDE_GFX_VERSION";
+    const char *own = getenv((name + "_" + std::to_string(node)).c_str());
+    return own && !on_trixie ? own : getenv(name.c_str());
+}
+
+std::optional<Isa> isa_of_gpu(const std::string &target_id, int node)
 {
     Isa real = parse_gpu(target_id);
-    const char *version = getenv("HSA_OVERRIDE_GFX_VERSION");
-    unsigned major, minor, stepping;
-    if (!version || sscanf(version, "%u.%u.%u", &major, &minor, &stepping) != 3)
+    const char *version = override_for(node);
+    if (!version)
         return real;
+    unsigned major, minor, stepping;
+    char more;
+    if (sscanf(version, "%u.%u.%u%c", &major, &minor, &stepping, &more) != 3)
+        return std::nullopt;
 
     // The GPU claims another processor, and keeps its own features where that has them.
     char name[40];
     snprintf(name, sizeof name, "gfx%u%x%x", major, minor, stepping);
-    Isa claimed = parse_gpu(name);
+    Isa claimed = {processor_named(name)};
+    if (!claimed.processor)
+        return claimed;
     if (claimed.processor->has_sramecc)
         claimed.sramecc = real.sramecc == Feature::ON ? Feature::ON : Feature::OFF;
     if (claimed.processor->has_xnack)
@@ -120,8 +139,8 @@ static bool is_one_of(const std::string &name, const std::string &stem, const ch
     return name.substr(0, name.size() - 1) == stem && strchr(steppings, name.back());
 }
 
-// Debian patched trixie's ROCr to run the code of a near ISA.
-static bool trixie_falls_back(const std::string &code, const std::string &gpu)
+// Debian patches ROCr to load the code of a near ISA. After trixie, HIP never offers it any.
+static bool is_near(const std::string &code, const std::string &gpu)
 {
     return (is_one_of(code, "gfx90", "029c") && is_one_of(gpu, "gfx90", "0269c")) ||
            (code == "gfx1010" && is_one_of(gpu, "gfx101", "0123")) ||
@@ -134,9 +153,7 @@ bool rocr_accepts(const Isa &code, const Isa &gpu)
         return false;
     if (code.xnack != Feature::ANY && code.xnack != gpu.xnack)
         return false;
-    if (code.processor == gpu.processor)
+    if (code.processor == gpu.processor || is_near(code.processor->name, gpu.processor->name))
         return true;
-    if (on_trixie)
-        return trixie_falls_back(code.processor->name, gpu.processor->name);
-    return !strcmp(code.processor->name, gpu.processor->generic);
+    return !on_trixie && !strcmp(code.processor->name, gpu.processor->generic);
 }
