@@ -17,6 +17,7 @@ from debgen.formats.join import join
 from debgen.formats.model import Member, Progress, Scan
 from debgen.formats.scan import read_deb
 from debgen.formats.target_id import Target
+from debgen.formats.tensilefile import package_of_stored
 from debgen.gpus.archmap import ArchMap, Suite
 from debgen.packs import manifest, paths
 
@@ -102,7 +103,7 @@ def is_fat(member: Member) -> bool:
 def is_pack_file(member: Member) -> bool:
     """Whether it is a pack, or lies where only packs do and is too damaged to tell."""
     in_place = f"/{paths.DIRECTORY}/" in member.path and member.kind != "directory"
-    return in_place or member.pack is not None
+    return (in_place and not package_of_stored(member.path)) or member.pack is not None
 
 
 def targets_in(members: Iterable[Member]) -> tuple[Target, ...]:

@@ -12,6 +12,7 @@ from debgen.check.rule import DESIGN, Hit, Hits, Place, few, policy, rule
 from debgen.check.split import GroupPackage, SplitPackages
 from debgen.formats.links import follow
 from debgen.formats.model import Member
+from debgen.formats.tensilefile import package_of_stored
 from debgen.packs import manifest
 
 Files = Mapping[str, str | None]  # by path: a link's text, or None for anything else
@@ -69,7 +70,8 @@ def _installed(split: SplitPackages, part: GroupPackage, shared: list[Package]) 
 
 def _dangles(member: Member, files: Files, machines: Iterable[Files], *, is_shared: bool) -> bool:
     """Whether a link is certain to lead nowhere. It may also lead into another source's package."""
-    if member.kind != "symlink":
+    # A link to a group's kernel file dangles on purpose. pack-missing judges it.
+    if member.kind != "symlink" or package_of_stored(member.link):
         return False
     end, exists = _follow(files, member.path)
     if exists:

@@ -11,6 +11,7 @@ from debgen.check.rules.dependencies import certain_dependencies
 from debgen.check.split import GroupPackage
 from debgen.formats import faults
 from debgen.formats.model import JoinedPack, Member
+from debgen.formats.tensilefile import package_of_stored
 from debgen.gpus.archmap import ArchMap
 from debgen.packs import datafiles
 from debgen.packs.interface import LOADER_SONAME
@@ -59,6 +60,19 @@ def pack_missing(build: Build) -> Hits:
             yield Hit(at(package, member), message)
         else:
             yield split.skip if split else Skip(f"the packs of {package.name} were not given")
+    yield from _missing_behind_links(build)
+
+
+def _missing_behind_links(build: Build) -> Hits:
+    """A kernel file in a group package is reached through a link in the library's."""
+    given = {package.name for package in build.packages}
+    stored = {(package.name, member.path) for package, member in build.files()}
+    for package in build.packages:
+        for link in package.members:
+            holder = package_of_stored(link.link)
+            end = posixpath.normpath(posixpath.join(posixpath.dirname(link.path), link.link))
+            if holder in given and (holder, end) not in stored:
+                yield Hit(at(package, link), f"{holder} lacks the file that this leads to")
 
 
 @rule("pack-foreign", "error", Build, DESIGN, fix=_ONE_BUILD, symptom=_LAUNCH_FAILS)
@@ -129,6 +143,8 @@ def _misplacement(archmap: ArchMap, part: GroupPackage, member: Member) -> str |
         return None
     if is_pack_file(member):
         targets = [member.pack.target] if member.pack else []
+    elif package_of_stored(member.path):
+        targets = [member.named_target] if member.named_target else []
     elif not (targets := list(datafiles.targets_of(member.path, archmap))):
         return "it is for every GPU, so it belongs in -common"
     if others := [target for target in targets if target.processor not in part.group.processors]:
@@ -144,7 +160,8 @@ def loader_dependency_missing(build: Build) -> Hits:
     """A file whose GPU code was cut out links the loader, `libamdgpu-packs.so.1`, and does not
     start without it."""
     for package, member in build.files():
-        if not member.stub:
+        # hipBLASLt has no stub, and links the loader for its kernel files.
+        if not member.stub and LOADER_SONAME not in needed_libraries(member):
             continue
         if LOADER_SONAME not in needed_libraries(member):
             yield Hit(at(package, member), f"it is cut, but does not link {LOADER_SONAME}")
