@@ -29,6 +29,8 @@ def lines(
 ) -> Iterator[str]:
     """`block` is the character that bars are made of."""
     yield headline(path, found)
+    if found.summary.targets:
+        yield _verdict(found)
     paragraphs = [list(_unopened(found)), list(_cut_files(found.members))]
     if found.summary.targets:
         paragraphs += [
@@ -36,7 +38,7 @@ def lines(
             _file_table(archmap, found),
             _group_table(found),
             _choice_table(found, block),
-            list(_conclusion(archmap, found, suite)),
+            list(_notes(archmap, found, suite)),
         ]
     for paragraph in filter(None, paragraphs):
         yield ""
@@ -199,7 +201,7 @@ def _ruled_out(choice: PackagingChoice) -> str:
     return f"Not {TITLES[choice.name]}: {choice.obstacle}."
 
 
-def _conclusion(archmap: ArchMap, found: Inspection, suite: Suite | None) -> Iterator[str]:
+def _notes(archmap: ArchMap, found: Inspection, suite: Suite | None) -> Iterator[str]:
     summary = found.summary
     if summary.largest:
         name, span = summary.largest
@@ -211,8 +213,11 @@ def _conclusion(archmap: ArchMap, found: Inspection, suite: Suite | None) -> Ite
     if any(name.startswith("compressed") for name in summary.formats):
         for each in (each for each in suites if each.compressed_bundles_abort):
             yield f"Warning: on {each.name}, {COMPRESSED_BUNDLES_SYMPTOM}"
+
+
+def _verdict(found: Inspection) -> str:
     best = found.recommendation
-    yield f"Verdict: {'leave alone' if best.name == 'leave' else TITLES[best.name]}: {best.reason}"
+    return f"Verdict: {'leave alone' if best.name == 'leave' else TITLES[best.name]}: {best.reason}"
 
 
 def _answer(answer: Answer) -> Iterator[str]:
