@@ -750,3 +750,44 @@ suites:
     generic-gaps:
       gfx9-generic: [gfx906]
     bundles: [plain, compressed-2, compressed-3]
+
+# What the loader may do for a packed library, by SONAME. A key allows it, and its text says how
+# that was checked. docs/packs.md explains the checks; tests/loader/test_listed.py repeats them on
+# Debian's builds.
+#
+# on-demand        no address of a kernel or device variable leaves the library
+# private-kernels  no other file launches the kernels that it exports
+# near-gpus        it works when it is told a neighbour's name for the GPU
+libraries:
+  librocrand.so.1:
+    on-demand: It exports no kernel, and calls no GPU library but HIP.
+    near-gpus: A gfx1031 dispatches what it does under the override.
+  librocsparse.so.0:
+    on-demand: It calls no GPU library but HIP, and its headers take and give no kernel.
+    private-kernels: All are instances of templates, and no installed header declares one.
+  librocsparse.so.1:
+    on-demand: It exports no kernel, and calls no GPU library but HIP.
+    near-gpus: A gfx1031 dispatches what it does under the override.
+  librocblas.so.0:
+    on-demand: It exports no kernel, and calls no GPU library but HIP.
+  librocblas.so.4:
+    on-demand: It exports no kernel, and calls no GPU library but HIP.
+    near-gpus: A gfx1031 dispatches what it does under the override, Tensile's kernels too.
+  librocblas.so.5:
+    on-demand: It exports no kernel, and calls no GPU library but HIP.
+    near-gpus: A gfx1031 dispatches what it does under the override, Tensile's kernels too.
+  librocsolver.so.0:
+    on-demand: It calls only HIP and rocBLAS, whose functions take no kernel.
+    private-kernels: All are instances of templates, and no installed header declares one.
+  libggml-hip.so:
+    on-demand: It is a plug-in, and calls only ggml, HIP, hipBLAS and rocBLAS, with no kernel.
+    private-kernels: All are instances of templates, and no installed header declares one.
+  librccl.so.1:
+    on-demand: It calls no GPU library but HIP, and its headers take and give no kernel.
+    private-kernels: No installed header declares one.
+  libmagma.so.2:
+    on-demand: It calls only HIP, hipBLAS and hipSPARSE, whose functions take no kernel.
+    private-kernels: No installed header declares one, and libmagma_sparse imports none.
+  libmagma_sparse.so.2:
+    on-demand: It calls only HIP, MAGMA, hipBLAS and hipSPARSE, whose functions take no kernel.
+    private-kernels: No installed header declares one.

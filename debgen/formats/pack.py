@@ -31,8 +31,7 @@ _ROW = struct.Struct("<QQ")
 _FRAME_COUNT = struct.Struct("<Q")
 _FRAME = struct.Struct("<QQI4x")
 _PLAIN, _ZSTD = 0, 1
-# A frame for all bundles finds what they share. Small frames need more effort to come close.
-_LEVEL_FOR_ONE_FRAME, _LEVEL_FOR_MANY = 3, 9
+_LEVEL = 3  # Level 9 takes twice the time, and saves 4% of rocSPARSE's packs.
 _WINDOW_LOG = 27
 
 
@@ -189,7 +188,6 @@ def write_data(
     """
     numbered = zip(frame_numbers or [0] * len(codes), codes, strict=True)
     runs = [[code for _, code in run] for _, run in groupby(numbered, lambda pair: pair[0])]
-    level = _LEVEL_FOR_ONE_FRAME if len(runs) == 1 else _LEVEL_FOR_MANY
     data_offset = _START.size + _FIELDS.size + len(codes) * _ROW.size
     data_offset += _FRAME_COUNT.size + len(runs) * _FRAME.size
     if not compress:
@@ -208,7 +206,7 @@ def write_data(
         if not compress:
             checksum = _write_plain(file, chunks)
         elif size:
-            file.writelines(_compressed(chunks, size, level))
+            file.writelines(_compressed(chunks, size))
         index += rows
         frames.append(Frame(file.tell() - data_offset, start + size, checksum))
     return PackHeader(
@@ -263,10 +261,10 @@ def _write_plain(file: IO[bytes], chunks: Iterable[bytes]) -> int:
     return checksum
 
 
-def _compressed(chunks: Iterable[bytes], size: int, level: int) -> Iterator[bytes]:
+def _compressed(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
     """Long matching finds the templates that code objects share."""
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        level,
+        _LEVEL,
         source_size=size,
         enable_ldm=True,
         window_log=min(max(size.bit_length(), 10), _WINDOW_LOG),

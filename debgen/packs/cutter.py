@@ -20,7 +20,7 @@ from debgen.formats.stub import Place, Remedy, Stub, StubEntry, StubPack
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs.coverage import in_order
-from debgen.packs import interface, paths, table
+from debgen.packs import frames, interface, paths, table
 from debgen.packs.cut import annex, imports, wrappers
 from debgen.packs.cut.imports import Redirection
 from debgen.packs.cut.sink import Sink
@@ -30,8 +30,6 @@ from debgen.packs.packwriter import NewPack, write_packs
 Keep = Callable[[Collection[Target]], Collection[Target]]
 
 _PACK_ALIGNMENT = 16  # within .hip_fatbin
-# On demand, neighbouring bundles share a frame up to this size: alone they would compress badly.
-_SMALL_FRAME = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -306,7 +304,9 @@ def _plan(
         gpus=table.gpus(archmap, suites, targets, choices, allowed.near_gpus),
         for_other_gpus=table.for_other_gpus(targets),
         has_managed_variables="__hipRegisterManagedVar" in imports.imported(job.file).values(),
-        frames=_frames(found, job.settings.compress, allowed.on_demand),
+        frames=frames.choose(
+            found.codes, compress=job.settings.compress, on_demand=allowed.on_demand
+        ),
         on_demand=allowed.on_demand,
         exports=interface.exported_objects(job.file) if has_public_kernels else (),
         near_gpus=allowed.near_gpus,
@@ -323,22 +323,6 @@ def _pack_entry(job: _Job, target: Target, destination: PackDestination, kept: b
         place = "inside"
     names = paths.file_name(target), paths.debug_file_name(target)
     return StubPack(target, *names, destination.package, place)
-
-
-def _frames(found: _Input, compress: bool, on_demand: bool) -> tuple[int, ...]:
-    """The frame of each bundle."""
-    if not compress:
-        return tuple(range(len(found.codes)))
-    if not on_demand:
-        return (0,) * len(found.codes)
-    frames, number, filled = [], 0, 0
-    for codes in found.codes:
-        size = max((code.size for code in codes.values()), default=0)
-        if filled and filled + size > _SMALL_FRAME:
-            number, filled = number + 1, 0
-        frames.append(number)
-        filled += size
-    return tuple(frames)
 
 
 def _records(offsets: list[int]) -> dict[int, range]:

@@ -27,6 +27,8 @@ class BuildSettings:
     compress: bool = True
     keep_debug: bool = False
     exclude: tuple[str, ...] = ()
+    on_demand: bool | None = None
+    near_gpus: bool | None = None
 
 
 def read_build_settings(root: Path) -> BuildSettings:
@@ -67,6 +69,8 @@ def read_build_settings(root: Path) -> BuildSettings:
         packs.compress,
         packs.keep_debug,
         packs.exclude,
+        packs.on_demand,
+        packs.near_gpus,
     )
 
 

@@ -19,7 +19,16 @@ PATH = "debian/debgen.yaml"
 FORMAT = 2
 PACKS, REBUILD = METHODS = ("packs", "rebuild")
 SONAME = r"[A-Za-z0-9_][A-Za-z0-9_+.-]*\.so(?:\.[A-Za-z0-9_.]+)?"
-FORMAT_2_KEYS = ("method", "packages", "upgrade-from", "compress", "keep-debug", "exclude")
+FORMAT_2_KEYS = (
+    "method",
+    "packages",
+    "upgrade-from",
+    "compress",
+    "keep-debug",
+    "exclude",
+    "on-demand",
+    "near-gpus",
+)
 # Stored files may have these. They mean nothing now, and generate removes them.
 REBUILD_KEYS = (
     "flags-variable", "targets-variable", "other-groups-flags", "hooks", "fat-targets",
@@ -38,6 +47,8 @@ class PacksSettings:
     compress: bool = True
     keep_debug: bool = False
     exclude: tuple[str, ...] = ()
+    on_demand: bool | None = None  # None: as the map lists each library
+    near_gpus: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -110,6 +121,9 @@ def parse(text: str) -> Config:
     def choice(key: str, choices: tuple[str, ...], what: str, default: str) -> str:
         return nodes[key].choice(choices, what) if key in nodes else default
 
+    def switch(key: str) -> bool | None:
+        return choice(key, _TRUE + _FALSE, "value", "") in _TRUE if key in nodes else None
+
     return Config(
         # debgen 0.1 had one method, and did not name it.
         is_rebuild=choice("method", METHODS, "method", REBUILD) == REBUILD,
@@ -123,6 +137,8 @@ def parse(text: str) -> Config:
             compress=choice("compress", _TRUE + _FALSE, "value", "true") in _TRUE,
             keep_debug=choice("keep-debug", _TRUE + _FALSE, "value", "false") in _TRUE,
             exclude=many("exclude", r"[^\0\n]+", "part of a path, or a pattern with *"),
+            on_demand=switch("on-demand"),
+            near_gpus=switch("near-gpus"),
         ),
         nodes=nodes,
     )

@@ -10,7 +10,7 @@ from unittest import mock
 
 from debgen.formats.elf import Elf
 from debgen.formats.region import open_region
-from debgen.packs import cutter
+from debgen.packs import frames
 from tests.formats.samples import bundle
 from tests.support.sysfs import write_sysfs
 
@@ -35,7 +35,7 @@ def fuzz(toolchain, directory, rounds, seed):
         root = directory / f"compress-{compress}-inside-{inside}"
         targets = [["gfx906:xnack-", "gfx1030"], ["gfx1100"], ["gfx1030", "gfx1100"]]
         file = toolchain.link(root / PATH, [bundle(some, size=700) for some in targets])
-        with mock.patch.object(cutter, "_SMALL_FRAME", 1500):  # two frames
+        with mock.patch.multiple(frames, SMALL=1500, LARGE=1500):  # two frames
             cut(root, compress=compress, inside=inside, on_demand=True, near_gpus=True)
         write_sysfs(root / "sys", "gfx1030", "gfx1031", "gfx1100", "gfx906", "gfx1103")
         with open_region(file) as region:

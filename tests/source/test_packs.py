@@ -225,8 +225,9 @@ def test_build_settings(packs):
     assert (defaults.compress, defaults.keep_debug, defaults.exclude) == (True, False, ())
     assert [group.name for group in defaults.splits["libtoy0"]] == FIVE
     more = "compress: No\nkeep-debug: true\nexclude: [/libexec/, usr/bin/*-bench]\ngroups:"
-    toy.edit(packs / "debian/debgen.yaml", "groups:", more)
+    toy.edit(packs / "debian/debgen.yaml", "groups:", f"on-demand: yes\nnear-gpus: false\n{more}")
     settings = read_build_settings(packs)
+    assert (defaults.on_demand, settings.on_demand, settings.near_gpus) == (None, True, False)
     assert (settings.compress, settings.keep_debug) == (False, True)
     paths = ("usr/libexec/a", "usr/bin/toy-bench", "usr/bin/toy", "usr/lib/libtoy.so.0")
     assert [any(covers(p, path) for p in settings.exclude) for path in paths] == [

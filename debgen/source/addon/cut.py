@@ -33,7 +33,12 @@ def _cut_package(build: RunningBuild, package: BinaryPackage) -> Iterator[str]:
     home = destination(split.common.name if split else package.name, package)
     groups = {group: destination(own.name, own) for group, own in group_packages.items()}
     keep_debug = build.settings.keep_debug or build.nostrip
-    settings = Settings(compress=build.settings.compress, keep_debug=keep_debug)
+    settings = Settings(
+        compress=build.settings.compress,
+        keep_debug=keep_debug,
+        on_demand=build.settings.on_demand,
+        near_gpus=build.settings.near_gpus,
+    )
     exclude = build.excluded_paths(package)
     archmap = build.settings.archmap
     result = pack_tree(package.root, home, archmap, settings, groups=groups, exclude=exclude)
