@@ -102,6 +102,9 @@ def command(
     else:
         for line in summary.lines(result, output, dry_run):
             click.echo(line)
+        # A mere refresh changes nothing in how machines use the repository.
+        if result.is_usable and (inputs or sign) and not dry_run:
+            click.echo("\n".join(summary.how_to_use(output, signed=bool(result.key))))
     if not result.is_usable and not forget:
         say("Nothing was converted.")
         sys.exit(1)

@@ -9,11 +9,11 @@ from debgen import __version__
 from debgen.base import atomic, names, resources
 from debgen.formats import debbuild
 from debgen.packs import portable, staging
-from debgen.packs.interface import LOADER_SONAME
+from debgen.packs.interface import LOADER_SONAME, LOADER_VERSION
 
 _PACKAGE = names.LOADER_PACKAGE
 # The first that reads today's packs. The tilde admits build()'s own versions of it.
-_LEAST_VERSION = f"{__version__}~"
+_LEAST_VERSION = f"{LOADER_VERSION}~"
 DEPENDENCY = f"{_PACKAGE} (>= {_LEAST_VERSION})"
 
 

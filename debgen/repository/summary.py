@@ -57,11 +57,9 @@ def lines(result: ConvertResult, directory: Path, dry_run: bool) -> Iterator[str
         yield from table(rows, "<<>>><")
     if dry_run:
         yield f"This needs about {_mib(result.space_needed)} MiB of free space."
-    elif result.is_usable:
-        yield from _how_to_use(directory, signed=bool(result.key))
 
 
-def _how_to_use(directory: Path, signed: bool) -> Iterator[str]:
+def how_to_use(directory: Path, signed: bool) -> Iterator[str]:
     copy = enabling.needs_copy(directory, signed)
     if copy:
         yield f"\napt must not trust {directory}, which a user can write. To use a copy of it:"

@@ -33,11 +33,11 @@ def test_an_older_one_in_apt_is_passed_over(tmp_path, code, repo):
     """It cannot read today's packs."""
     archive = tmp_path / "debian"
     support.write_stack(archive, code)
-    support.write_deb(archive, LOADER, "0.1.0", FILES)
+    support.write_deb(archive, LOADER, "0.2.0", FILES)
     source = f"deb [trusted=yes] file:{support.index(archive)} ./"
     debgen("convert", "libfoo0", "-o", repo, env=support.apt_environment(tmp_path / "apt", source))
     assert debs.field(repo, LOADER, "Version") == f"{__version__}~local1"
-    assert f"{LOADER} (>= {__version__}~)" in debs.field(repo, "libfoo0", "Depends")
+    assert f"{LOADER} (>= 0.3.0~)" in debs.field(repo, "libfoo0", "Depends")
 
 
 def test_it_can_be_an_input(fat, repo, tmp_path):

@@ -81,6 +81,19 @@ def test_stock_unattended_upgrades_brings_a_fix_before_and_after_it_is_converted
     assert machine.served() == machine.served("bar") == ALL
 
 
+@pytest.mark.long
+def test_unattended_upgrades_takes_converted_versions_once_it_is_told_to(machine):
+    machine.convert()
+    machine.run(f"{INSTALL} app")
+    setting = 'Unattended-Upgrade::Origins-Pattern:: "origin=debgen";'
+    machine.run(f"echo '{setting}' >/etc/apt/apt.conf.d/60repo")
+    machine.upload(FIX)
+    machine.convert()
+    machine.run("unattended-upgrade")
+    assert machine.versions()["libfoo0"] == f"{FIX}a~packs1"
+    assert machine.served() == machine.served("bar") == ALL
+
+
 def test_a_named_group_stays_the_only_one_through_updates(machine):
     machine.convert()
     machine.run(f"{INSTALL} libbar0-gfx10 libfoo-dev")
@@ -112,11 +125,12 @@ def test_the_marker_chooses_the_groups(machine):
 
 def test_from_no_split_to_groups_and_back(machine):
     machine.run(f"{INSTALL} app libfoo-dev")
-    for revision, option in enumerate(("--no-split", "--split"), 1):
+    for revision, option in enumerate(("--no-split", "--split", "--no-split"), 1):
         machine.convert(option)
         machine.run("apt upgrade; apt-get autoremove")
         assert machine.versions()["libfoo0"] == f"1.0-1a~packs{revision}"
         assert machine.served() == machine.served("bar") == ALL
+    assert set(machine.versions()) == {"app", "libfoo-dev", "libfoo0", "libbar0"}
 
 
 @pytest.mark.parametrize(
