@@ -37,14 +37,14 @@ lint: system $(VENV)/dev
 real-builds: system $(VENV)/dev
 	$(PYTEST) -m long tests/source/test_real_builds.py
 
-# Debian's ROCm stack, converted, installed and driven on pretend GPUs.
+# Debian's ROCm stack, converted, installed and driven on pretend and emulated GPUs.
 real-stack: system $(VENV)/dev
-	$(PYTEST) -m long tests/repository/test_real_stack.py
+	$(PYTEST) -m long tests/repository/test_real_stack.py tests/emulated_gpu
 
 # All else that is too long for CI: Debian's large packages, sbuild, arm64, the sweep of the map.
 test-long: system $(VENV)/dev
 	$(PYTEST) -m long --ignore tests/source/test_real_builds.py \
-		--ignore tests/repository/test_real_stack.py
+		--ignore tests/repository/test_real_stack.py --ignore tests/emulated_gpu
 
 fuzz: system $(VENV)/dev
 	tools/as-root $(BIN)/python -m tests.formats.fuzz

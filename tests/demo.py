@@ -1,4 +1,4 @@
-"""make demo: split hipdemo into packs, build it with hipcc, and dispatch on two pretend GPUs."""
+"""make demo: split hipdemo into packs, build it with hipcc, and compute on two emulated GPUs."""
 
 import os
 import re
@@ -18,17 +18,27 @@ from tests.support.sysfs import write_sysfs
 
 GPUS = {"Radeon RX 6800 XT": "gfx1030", "Radeon RX 7900 XT": "gfx1100"}
 
-# One process that calls the library on each GPU in turn.
-PROGRAM = """
-from ctypes import CDLL, byref, c_float, c_size_t, c_void_p
+# One process that prints the sum of the squares of 1 to COUNT, from each GPU in turn.
+COUNT = 300
+PROGRAM = f"""
+from ctypes import CDLL, byref, c_float, c_size_t, c_void_p, sizeof
 
+HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
 hip, library = CDLL("libamdhip64.so.5"), CDLL("libhipdemo.so.0")
+
+def to_gpu(data):
+    buffer, size = c_void_p(), c_size_t(sizeof(data))
+    assert hip.hipMalloc(byref(buffer), size) == 0
+    assert hip.hipMemcpy(buffer, byref(data), size, HOST_TO_DEVICE) == 0
+    return buffer
+
 for device in 0, 1:
-    vector = c_void_p()
     assert hip.hipSetDevice(device) == 0
-    assert hip.hipMalloc(byref(vector), c_size_t(400)) == 0
-    assert library.hipdemo_saxpy(100, c_float(2), vector, vector) == 0
-    assert hip.hipDeviceSynchronize() == 0
+    total = c_float(0)
+    vector, result = to_gpu((c_float * {COUNT})(*range(1, {COUNT} + 1))), to_gpu(total)
+    assert library.hipdemo_dot({COUNT}, vector, vector, result) == 0
+    assert hip.hipMemcpy(byref(total), result, c_size_t(sizeof(total)), DEVICE_TO_HOST) == 0
+    print(total.value)
 """
 
 
@@ -78,18 +88,24 @@ def install_by_hardware(machine):
     show_lines("apt update && apt upgrade", log, "^Setting up .*")
 
 
-def install_and_dispatch(machine):
-    install_by_hardware(machine)
-    command = "ls /usr/lib/*/amdgpu-packs/libhipdemo.so.0.1"
-    show(command, machine.run(command))
+def compute(machine):
+    print(f"\nOne process now has hipdemo_dot() add up the squares of 1 to {COUNT}, on each GPU.")
+    print("Debian's own HIP and ROCr load the code from the packs. The GPUs are emulated.")
+    results = PretendGpus(machine, *GPUS.values()).emulate(shlex.join(["python3", "-c", PROGRAM]))
+    assert [execution.gpu for execution in results.executions] == [0, 1], results.executions
+    expected = sum(number * number for number in range(1, COUNT + 1))
+    for (name, isa), line in zip(GPUS.items(), results.stdout.splitlines(), strict=True):
+        assert float(line) == expected, f"{name} says {line}, and the CPU {expected}"
+        print(f"  {name} ({isa}): {float(line):,.0f}, which is right")
 
-    print(f"\nOne process now calls hipdemo_saxpy() on a {' and a '.join(GPUS)}.")
-    print("Both GPUs are pretended: Debian's real HIP runtime chooses, loads and dispatches the")
-    print("code, and a stand-in for the driver logs that. No kernel is executed.")
-    run = PretendGpus(machine, *GPUS.values()).run(shlex.join(["python3", "-c", PROGRAM]))
-    assert run.isas_by_agent == {0: {"gfx1030"}, 1: {"gfx1100"}}, run.log
-    for dispatch in run.dispatches:
-        print(f"  {list(GPUS)[dispatch.agent]}: dispatched {dispatch.kernel} for {dispatch.isa}")
+
+def keep_files(scratch):
+    kept = ROOT / "build/demo"
+    shutil.rmtree(kept, ignore_errors=True)
+    shutil.copytree(scratch, kept, symlinks=True, ignore=shutil.ignore_patterns("obj-*"))
+    if os.geteuid() == 0:
+        subprocess.run(["chown", "-hR", f"--reference={ROOT}", kept.parent], check=True)
+    print("\nThe source and whatever was built from it are in build/demo.")
 
 
 def main():
@@ -101,18 +117,17 @@ def main():
             command = ("detect", "--quiet", "--gpu", gpu, "libhipdemo0")
             show(shlex.join(["debgen", *command]), debgen(*command))
         if reason := why_no_chroot():
-            print(f"\nLeft out: the build with hipcc and the dispatch, because {reason}.")
-        else:
-            print("\nBuilding in a trixie chroot. The first run downloads hipcc ...", flush=True)
-            with support.builder("trixie", scratch) as machine:
-                build(machine, tree)
-                install_and_dispatch(machine)
-        kept = ROOT / "build/demo"
-        shutil.rmtree(kept, ignore_errors=True)
-        shutil.copytree(scratch, kept, symlinks=True, ignore=shutil.ignore_patterns("obj-*"))
-        if os.geteuid() == 0:
-            subprocess.run(["chown", "-hR", f"--reference={ROOT}", kept.parent], check=True)
-        print("\nThe results are in build/demo.")
+            keep_files(scratch)
+            print(f"\nLeft out: the build with hipcc and the computation, because {reason}.")
+            return
+        print("\nBuilding in a trixie chroot. The first run downloads hipcc ...", flush=True)
+        with support.builder("trixie", scratch) as machine:
+            build(machine, tree)
+            keep_files(scratch)
+            install_by_hardware(machine)
+            command = "ls /usr/lib/*/amdgpu-packs/libhipdemo.so.0.1"
+            show(command, machine.run(command))
+            compute(machine)
 
 
 if __name__ == "__main__":

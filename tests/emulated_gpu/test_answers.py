@@ -56,7 +56,7 @@ def test_one_changed_instruction_gives_a_wrong_answer(tmp_path):
 
 @pytest.mark.parametrize(
     "suite",
-    ["sid", *(pytest.param(suite, marks=pytest.mark.long) for suite in ("trixie", "experimental"))],
+    ["trixie", *(pytest.param(suite, marks=pytest.mark.long) for suite in ("sid", "experimental"))],
 )
 def test_debian_s_rocrand(suite, tmp_path):
     deb = binary_package(suite, "librocrand1")

@@ -21,6 +21,7 @@ using Lock = std::unique_lock<std::mutex>;
 
 // ioctls.cpp. Returns what ioctl() would.
 int kfd_ioctl(unsigned long request, void *arguments);
+uint64_t nanoseconds(); // the GPUs' clock
 
 // queues.cpp. These need the lock.
 struct Queue {

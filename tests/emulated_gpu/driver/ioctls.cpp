@@ -55,10 +55,15 @@ static void set_xnack_mode(kfd_ioctl_set_xnack_mode_args &request)
     request.xnack_enabled = enabled;
 }
 
+uint64_t nanoseconds()
+{
+    return std::chrono::steady_clock::now().time_since_epoch().count();
+}
+
 static void get_clocks(kfd_ioctl_get_clock_counters_args &clocks)
 {
-    uint64_t nanoseconds = std::chrono::steady_clock::now().time_since_epoch().count();
-    clocks.gpu_clock_counter = clocks.cpu_clock_counter = clocks.system_clock_counter = nanoseconds;
+    uint64_t now = nanoseconds();
+    clocks.gpu_clock_counter = clocks.cpu_clock_counter = clocks.system_clock_counter = now;
     clocks.system_clock_freq = 1000000000;
 }
 

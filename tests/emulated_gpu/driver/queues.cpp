@@ -20,6 +20,14 @@ static volatile int64_t *value_of(hsa_signal_t signal)
     return &reinterpret_cast<amd_signal_t *>(signal.handle)->value;
 }
 
+static void complete(hsa_signal_t handle)
+{
+    auto *signal = reinterpret_cast<amd_signal_t *>(handle.handle);
+    signal->start_ts = nanoseconds();
+    signal->end_ts = signal->start_ts + 1;
+    __atomic_fetch_sub(&signal->value, 1, __ATOMIC_SEQ_CST);
+}
+
 static bool is_open(const hsa_barrier_and_packet_t &barrier)
 {
     for (hsa_signal_t signal : barrier.dep_signal)
@@ -82,7 +90,7 @@ static void drain(const Queue &queue)
         __atomic_store_n(&packet.header, HSA_PACKET_TYPE_INVALID, __ATOMIC_RELEASE);
         __atomic_fetch_add(queue.read_index, 1, __ATOMIC_SEQ_CST);
         if (completion.handle)
-            __atomic_fetch_sub(value_of(completion), 1, __ATOMIC_SEQ_CST);
+            complete(completion);
     }
 }
 
