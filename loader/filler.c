@@ -1,6 +1,6 @@
 /* A complete code object, version 4, with no kernels, for gfx700.
  *
- * It must be for a foreign ISA: ROCr then refuses it, and a launch returns an error. If it loaded,
+ * It must be for a foreign ISA: HIP then refuses it, and a launch returns an error. If it loaded,
  * HIP would abort for want of the kernel's symbol. It must be complete: if so much as
  * the empty .strtab is missing, HIP returns an error and crashes later.
  */
