@@ -245,7 +245,7 @@ def test_a_command_that_is_shown_runs(line, stand_ins, tmp_path, monkeypatch):
     result = debgen(*arguments, cwd=cwd, env={"PATH": top / "bin"}, input=report, status=None)
     # These may give a negative answer about the stand-ins.
     judges = words[0] in ("check", "doctor", "inspect")
-    answered = judges and result.returncode == 1 and result.stdout
+    answered = judges and result.returncode in (1, 3) and result.stdout
     assert result.returncode == 0 or answered, result.stderr
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NoReturn
 
 import click
@@ -12,6 +11,7 @@ import click
 from debgen.base.wording import printable
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
+from debgen.formats.model import Scan
 from debgen.formats.target_id import Target
 from debgen.gpus import visible
 from debgen.gpus.archmap import OVERRIDE, ArchMap
@@ -21,9 +21,11 @@ from debgen.gpus.override import override_note, overrides
 from debgen.gpus.sysfs import read_machine
 from debgen.machine import setuprecord
 from debgen.machine.doctor import output
-from debgen.machine.doctor.diagnosis import AskedGpu, Doctor, is_of_use
+from debgen.machine.doctor.asked import AskedGpu, of_cards
+from debgen.machine.doctor.diagnosis import Doctor
 from debgen.machine.doctor.survey import is_a_system, read_tree
 from debgen.machine.setuprecord import SetupSettings
+from debgen.packs import table
 
 
 @click.command("doctor")
@@ -55,7 +57,8 @@ def command(
       debgen doctor venv
       debgen doctor --gpu MI100,MI210,MI300A
 
-    Exit status: 1 if a GPU lacks code, 2 if a file is damaged, 3 if it cannot tell the GPU.
+    Exit status: 1 if a library fails on a GPU, 2 if another file is damaged, 3 if it cannot tell
+    the GPU or finds no library to judge.
     """
     if gpus and sysfs is not None:
         raise click.UsageError("give only one of --sysfs and --gpu")
@@ -67,14 +70,13 @@ def command(
     asked_gpus = _node_types(archmap, gpus) if gpus else _this_machine(archmap, sysfs, paths[0])
 
     def is_used(code: Target) -> bool:
-        return any(is_of_use(archmap, code, asked.target) for asked in asked_gpus)
+        return bool(table.worth_keeping(archmap, [code], [each.target for each in asked_gpus]))
 
     examinations = []
     for path in paths:
         with progress(f"Reading {path}") as tell:
-            tree = read_tree(path, archmap, is_used, tell, whole=os.path.realpath(path) != "/")
-        if named_suite:
-            tree = replace(tree, suite=named_suite, suite_was_named=True)
+            scan = Scan(progress=tell, verify_packs=is_used)
+            tree = read_tree(path, archmap, scan, os.environ, named_suite)
         doctor = Doctor(archmap, tree, asked_gpus, os.environ)
         examinations.append(output.Examination(tree, doctor.diagnose(), doctor.changed_hardware()))
     asked_gpus = _worth_showing(examinations, asked_gpus)
@@ -88,6 +90,8 @@ def command(
         sys.exit(1)
     if any(found.damaged for found in examinations):
         sys.exit(2)
+    if any(found.is_open for found in examinations):
+        sys.exit(3)
 
 
 def _node_types(archmap: ArchMap, texts: tuple[str, ...]) -> list[AskedGpu]:
@@ -113,14 +117,9 @@ def _this_machine(archmap: ArchMap, sysfs: str | None, root: str) -> list[AskedG
         say("There is no AMD GPU here, so these are the ones that `debgen setup` was run for.")
         return _set_up_for(archmap, record.settings)
 
-    by_target: dict[Target, list[Gpu]] = {}
-    for card in cards:
-        assert card.target
-        by_target.setdefault(card.target, []).append(card)
     if forced := overrides(archmap, os.environ).get(OVERRIDE):
-        say(override_note(archmap, forced, by_target))
-        by_target = {forced: cards}
-    return [AskedGpu(target.processor, target, tuple(same)) for target, same in by_target.items()]
+        say(override_note(archmap, forced, dict.fromkeys(c.target for c in cards if c.target)))
+    return of_cards(archmap, cards, os.environ)
 
 
 def _set_up_for(archmap: ArchMap, settings: SetupSettings) -> list[AskedGpu]:

@@ -21,6 +21,7 @@ from debgen.formats.model import Contents, Scan
 from debgen.formats.scan import read_joined
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import OVERRIDE, ArchMap
+from debgen.gpus.needs import reach
 from debgen.gpus.override import override_note, overrides
 from debgen.packs.table import worth_keeping
 
@@ -83,7 +84,8 @@ def command(
         present = [forced]
     asked = list(dict.fromkeys(gpus.named(archmap, names) + present))
     if directory is None:
-        contents = _read(paths, archmap, Scan(verify_packs=not quick, measure=not quick))
+        scan = Scan(verify_packs=not quick, measure=not quick)
+        contents = _read(paths, archmap, scan, reaching=bool(asked))
     else:
         contents = _extract(paths, archmap, asked, directory)
     inputs = InspectedPaths(archmap, contents, asked, release)
@@ -103,11 +105,15 @@ def command(
         sys.exit(1)
 
 
-def _read(paths: Sequence[str], archmap: ArchMap, scan: Scan) -> dict[str, Contents]:
+def _read(
+    paths: Sequence[str], archmap: ArchMap, scan: Scan, *, reaching: bool
+) -> dict[str, Contents]:
+    """Whether a GPU is served also depends on what the files reach outside the input."""
+    read = reach.read if reaching else read_joined
     contents = {}
     for path in dict.fromkeys(paths):
         with progress(f"Reading {os.path.basename(path) or path}") as tell:
-            contents[path] = read_joined(path, archmap, scan._replace(progress=tell))
+            contents[path] = read(path, archmap, scan._replace(progress=tell))
     return contents
 
 
@@ -125,7 +131,8 @@ def _extract(
     with atomic.parents_of(place), atomic.scratch_directory(place) as scratch:
         extractor = Extractor(Path(scratch, "code"), wanted)
         Path(scratch, "code").mkdir()
-        contents = _read(paths, archmap, Scan(verify_packs=wanted, visit=extractor.visit))
+        scan = Scan(verify_packs=wanted, visit=extractor.visit)
+        contents = _read(paths, archmap, scan, reaching=bool(asked))
         os.rename(Path(scratch, "code"), place)
     written = f"{counted(extractor.count, 'code object')}, {amount(extractor.size)}"
     say(printable(f"Wrote {written}, to {directory}"))

@@ -15,7 +15,7 @@ from dataclasses import replace
 
 from debgen.formats import links
 from debgen.formats.faults import problem
-from debgen.formats.model import Bundle, Entry, JoinedPack, Member
+from debgen.formats.model import LEFT_OUT, Bundle, Entry, JoinedPack, Member
 from debgen.formats.stub import Stub, StubPack
 
 # Given a cut file and one of its packs, the files that may be that pack, the likeliest first.
@@ -97,9 +97,16 @@ def _finder_among(members: Sequence[Member]) -> Finder:
     all_at = defaultdict(list)
     for member in members:
         all_at[member.path].append(member)
+    # The loader also looks beside the link that a library was opened by.
+    links_to = defaultdict(list)
+    read_link = links.symlinks(members)
+    for member in members:
+        if member.kind == "symlink" and ".so" in member.path:
+            links_to[links.follow(member.path, read_link).end].append(member.path)
 
     def find(cut: Member, pack: StubPack) -> list[Member]:
-        directories = dict.fromkeys([_beside(cut), _stub(cut).directory.strip("/")])
+        beside_links = [_beside(replace(cut, path=path)) for path in links_to[cut.path]]
+        directories = dict.fromkeys([_beside(cut), *beside_links, _stub(cut).directory.strip("/")])
         paths = [posixpath.join(directory, pack.file) for directory in directories]
         return [behind_links(found, by_path) for path in paths for found in all_at.get(path, [])]
 
@@ -141,7 +148,7 @@ def _candidates(cut: Member, pack: StubPack, find: Finder) -> list[Member]:
 
 def _missing(cut: Member, pack: StubPack) -> JoinedPack:
     if pack.place == "dropped":
-        return JoinedPack(pack.target, pack.package, cut.path, "missing", "it was left out")
+        return JoinedPack(pack.target, pack.package, cut.path, "missing", LEFT_OUT)
     path = posixpath.join(_stub(cut).directory.strip("/"), pack.file)
     return JoinedPack(pack.target, pack.package, path, "missing", "it is not there")
 

@@ -12,6 +12,7 @@ from debgen.formats.target_id import Target
 
 # Called with the bytes done so far and their total, which is 0 if it is not known.
 Progress = Callable[[int, int], None]
+LEFT_OUT = "it was left out"  # JoinedPack.cause
 
 
 class Code(NamedTuple):
@@ -92,6 +93,11 @@ class JoinedPack(NamedTuple):
     state: Literal["ok", "missing", "foreign", "damaged"]
     cause: str  # unless it is ok
 
+    @property
+    def is_left_out(self) -> bool:
+        """Whether it is missing because the file was packed for other GPUs."""
+        return self.cause == LEFT_OUT
+
 
 class TensileHeader(NamedTuple):
     """What a compressed Tensile file says of itself."""
@@ -138,6 +144,7 @@ class Member:
     error: str | None = None  # why a directory, or what looks like a binary, could not be read
     remedy: str = "download or build it again"  # for `error`, and for code that cannot load
     unopened: str | None = None  # what it is, if it may hold GPU code that debgen cannot see
+    mentions: frozenset[str] = frozenset()  # what it says of kernel files: see mentions.py
     owner: str | None = None  # of a pack, once joined: the path of the cut file that it is from
     tensile: TensileHeader | None = None  # of a compressed Tensile file, or a placeholder for one
     # Of some plain Tensile files, with Scan.measure: its size once compressed.

@@ -14,6 +14,7 @@ from debgen.formats import (
     elf,
     join,
     limits,
+    mentions,
     pack,
     sample,
     stub,
@@ -254,8 +255,12 @@ class Scanner:
     def _plain_file(self, member: Member, region: Region) -> Member:
         binary = self.binary(region, member)
         if binary is None:
-            return _with_kind(member, region.peek(0, unopened.HEAD_SIZE))
+            head = region.peek(0, unopened.HEAD_SIZE)
+            if mentions.is_index(member.path, head):
+                return replace(member, mentions=mentions.in_index(region))
+            return _with_kind(member, head)
         member = _with_binary(member, binary)
+        member = replace(member, mentions=mentions.in_library(member, region))
         if self._scan.visit:
             self._scan.visit(member, region)
         return member
@@ -290,7 +295,8 @@ class Scanner:
         if member.kind != "file":
             return member
         wanted, first = self._wanted(member), next(chunks, b"")
-        if not (wanted or is_binary(first) or self._samples(member)):
+        is_read = is_binary(first) or mentions.is_index(member.path, first)
+        if not (wanted or is_read or self._samples(member)):
             return _with_kind(member, first)
         return self._described(member, self._files.hold(chain([first], chunks)), wanted)
 

@@ -122,7 +122,7 @@ def misnamed(packages):
     shutil.copy(*sorted(packages.kernels().glob("*gfx10?0.hsaco")))
 
 
-@fat("isa-data-missing", "no code file for gfx1030", "kernels/")
+@fat("isa-data-missing", "000-gfx1030.hsaco: it is missing", "kernels/")
 def one_isa_not_generated(packages):
     packages.add_kernels()
     next(packages.kernels().glob("*gfx1030.hsaco")).unlink()
@@ -149,7 +149,7 @@ def no_string_table(packages):
     shutil.copy(packages.extras / "stripped.hsaco", path)
 
 
-@fat("isa-data-missing", "for gfx1010: has no index file", "kernels/")
+@fat("isa-data-missing", "lazy_gfx1010.dat: it is missing", "kernels/")
 def no_index(packages):
     packages.add_kernels()
     (packages.kernels() / "TensileLibrary_lazy_gfx1010.dat").unlink()

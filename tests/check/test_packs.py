@@ -148,7 +148,7 @@ def shared_data_in_one_group(debs):
     debs.move(kernel_file(debs, "common", "*fallback.dat"), "common", "gfx11")
 
 
-@broken("isa-data-missing", "for gfx1010: has no index file", "library/")
+@broken("isa-data-missing", "lazy_gfx1010.dat: it is missing", "library/")
 def no_index(debs):
     kernel_file(debs, "gfx10", "*lazy_gfx1010.dat").unlink()
 

@@ -1,6 +1,7 @@
 """The root of a Debian system, with dpkg's records of what is in it."""
 
 import json
+from pathlib import Path
 
 from debgen.formats.target_id import Target
 from debgen.packs import manifest
@@ -11,6 +12,8 @@ from tests.support.sysfs import write_sysfs
 TRIPLET = "x86_64-linux-gnu"
 LIB = f"usr/lib/{TRIPLET}"
 HIP = {"trixie": "libamdhip64.so.5.7.1", "sid": "libamdhip64.so.6.4.3"}
+# doctor only looks whether an ELF file has this name.
+LOADER = {f"{LIB}/libamdgpu-packs.so.1": Path("/bin/true").read_bytes()}
 BUILT = {}
 for target in map(Target.parse, FAT):
     BUILT.setdefault(MAP.group_of(target.processor).name, []).append(target)
@@ -40,6 +43,7 @@ class Image:
 
     def install_packs(self, trees, *groups):
         """libfoo0, from the trees that tests.formats.split makes."""
+        self.install("libamdgpu-packs1", LOADER, "")
         for suffix in ("common", *groups):
             top = trees / f"libfoo0-{suffix}"
             files = {str(p.relative_to(top)): p.read_bytes() for p in top.rglob("*") if p.is_file()}

@@ -23,5 +23,5 @@ def test_the_table_of_the_cluster_recipe(tmp_path):
     table = re.search(r"```text\n(.*?)```", recipe, re.DOTALL)[1]
     assert table in debgen(*shlex.split(ask), image.root, status=1).stdout
     debgen("slim", "--in-place", "--strip-debug", "--gpu=MI100,MI210", image.root / "usr/lib")
-    assert re.search(r"librocrand1 +\d+ MiB +- +yes +yes\n", image.text("--gpu=MI100,MI210"))
+    assert re.search(r"librocrand1 +\d+ MiB +- +works +works\n", image.text("--gpu=MI100,MI210"))
     image.text("--gpu=MI50", status=1)

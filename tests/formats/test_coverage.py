@@ -22,6 +22,7 @@ def without_strtab(code):
 def answers(tmp_path, changes, *gpus, suite=None):
     """The answers for a Tensile directory with these changes."""
     files = {**samples.tensile("lib"), **changes}
+    files |= {path.replace(".co", ".dat"): b"x" for path in changes if "_Type_" in path}
     (tmp_path / "a.deb").write_bytes(samples.deb({p: d for p, d in files.items() if d is not GONE}))
     suite = suite and MAP.suite(suite)
     units = requirements.units(MAP, read_path(tmp_path / "a.deb", MAP).members, suite)
@@ -38,8 +39,8 @@ def answers(tmp_path, changes, *gpus, suite=None):
         (KERNELS, b"version https://git-lfs.github.com/spec/v1", "it is not a code object"),
         (KERNELS, ("symlink", "Kernels.so-000-gfx1010.hsaco"), "but holds gfx1010"),
         (KERNELS, ("hardlink", KERNELS.format("gfx900")), "but holds gfx900"),
-        (KERNELS, GONE, "has code only for gfx900, gfx906, gfx90a:xnack-"),
-        (INDEX, GONE, "has no index file (TensileLibrary_lazy_*) for it"),
+        (KERNELS, GONE, "Kernels.so-000-gfx1030.hsaco: it is missing"),
+        (INDEX, GONE, "TensileLibrary_lazy_gfx1030.dat: it is missing"),
         (INDEX, b"", "lazy_gfx1030.dat: it is empty"),
         (TUNED, b"", "Type_HH_gfx1030.co: it is empty"),
         (TUNED, bundle(["gfx906"]), "but holds gfx906"),
@@ -56,14 +57,16 @@ def test_one_bad_file_costs_its_own_gpu_alone(tmp_path, path, data, cause):
 def test_tuned_kernels_do_not_replace_the_source_kernels(tmp_path):
     changes = {KERNELS.format("gfx1030"): GONE, TUNED.format("gfx1030"): code_object("gfx1030")}
     (found,) = answers(tmp_path, changes, "gfx1030")
-    assert found.gaps[0].cause == "has no Kernels.so-000-* file for it"
+    assert found.gaps[0].cause == "Kernels.so-000-gfx1030.hsaco: it is missing"
 
 
 def test_lazily_loaded_files_need_an_index_though_no_isa_has_one(tmp_path):
     changes = {INDEX.format(target.partition(":")[0]): GONE for target in samples.FAT}
     assert answers(tmp_path, changes, "gfx1030")[0].fit
     changes[TUNED.format("gfx1030")] = code_object("gfx1030")
-    assert "has no index file" in answers(tmp_path, changes, "gfx1030")[0].gaps[0].cause
+    assert (
+        "lazy_gfx1030.dat: it is missing" in answers(tmp_path, changes, "gfx1030")[0].gaps[0].cause
+    )
     assert answers(tmp_path, {**changes, "lib/TensileLibrary.dat": b"all"}, "gfx1030")[0].fit
 
 

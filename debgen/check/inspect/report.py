@@ -33,7 +33,7 @@ def report(
     archmap: ArchMap, members: Sequence[Member], gpus: Sequence[Target], suite: Suite | None
 ) -> Inspection:
     summary = summarise(archmap, members)
-    needed = units(archmap, members, suite) if gpus else []
+    needed = units(archmap, members, suite, complete=True) if gpus else []
     answers = [coverage.answer(archmap, needed, gpu, suite) for gpu in gpus]
     if summary.unopened and not needed:
         doubt = ("what was opened has no AMD GPU code, and the rest cannot be judged",)

@@ -17,6 +17,7 @@ from debgen.formats.model import Member
 from debgen.formats.target_id import BUNDLE_FORMATS, Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs import coverage, requirements
+from debgen.gpus.needs.unit import kernel_file_fault
 from debgen.source import rules
 
 
@@ -190,7 +191,7 @@ def gpu_code_damaged(build: Build) -> Hits:
             continue  # It is for pack-damaged.
         cause = faults.problem(member)
         if member.size:  # An empty one is for isa-data-empty.
-            cause = cause or requirements.kernel_file_fault(build.archmap, member)
+            cause = cause or kernel_file_fault(build.archmap, member)
         if cause:
             yield Hit(at(package, member), cause)
 

@@ -1,117 +1,175 @@
 """Per-ISA kernel and data files, such as rocBLAS's, in built packages."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from debgen.check.build import Build, at, is_fat, is_pack_file, targets_in
+from debgen.check.build import Build, at, is_fat, targets_in
 from debgen.check.package import Package
-from debgen.check.rule import RUNTIME, Hit, Hits, Severity, few, rule
+from debgen.check.rule import RUNTIME, Hit, Hits, Severity, Skip, few, rule
+from debgen.check.rules.dependencies import certain_dependencies
+from debgen.formats.listing import Listing
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.formats.targets import CODE_SUFFIXES, kernel_directory
-from debgen.gpus.archmap import ArchMap
-from debgen.gpus.needs import coverage, requirements
-
-# Stands for a group's own directory, so that the groups' kernel directories compare.
-_GROUP = "\0"
-_NO_DATA: tuple[str, Severity] = ("no data file for {}", "warning")
+from debgen.formats.tensilefile import package_of_stored
+from debgen.gpus.needs import coverage, requirements, tensile
+from debgen.gpus.needs.unit import Defect, Unit, kernel_file_fault, states
 
 
-def _libraries(build: Build) -> Iterator[dict[Package, str]]:
-    """The packages whose files make up each library, with the group packages' suffixes."""
+class _Lack(NamedTuple):
+    path: str
+    message: str  # with {} for the targets
+    severity: Severity = "error"
+
+
+class _Library:
+    """The packages whose files make up a library: a split, or one with the data that it needs."""
+
+    def __init__(self, build: Build, packages: Sequence[Package]) -> None:
+        self.archmap = build.archmap
+        self.packages = packages
+        wanted = {name for package in packages for name in certain_dependencies(build, package)}
+        self.holders = {m.path: package for package, m in build.files() if package in packages}
+        self.members = [member for package, member in build.files() if package in packages]
+        beside = [m for p, m in build.files() if p.name in wanted and p not in packages]
+
+        own = set(self.holders)
+        units = requirements.units(self.archmap, self.members + beside, complete=True)
+        self.units: list[Unit] = []  # its kernel directories
+        self.lost: list[Unit] = []  # what is missing for every GPU alike
+        for unit in units:
+            is_own = unit.reader in own if unit.reader else not own.isdisjoint(unit.files)
+            if is_own and any(defect.target is None for defect in unit.defects):
+                self.lost.append(unit)
+            elif is_own and unit.is_directory:
+                self.units.append(unit)
+        self._linked_code = targets_in(filter(is_fat, self.members))
+        self._listing = Listing(self.members)
+
+    def _has_its_own_tag(self, defect: Defect) -> bool:
+        """isa-data-empty and gpu-code-damaged name a spoilt file, and pack-missing a group's."""
+        file = self._listing.file(defect.path)
+        if file is None:
+            return package_of_stored(defect.elsewhere) is not None
+        return bool(file.error or kernel_file_fault(self.archmap, file))
+
+    def lacks(self, target: Target) -> Iterator[_Lack]:
+        # Kernel files are tuned for single ISAs, also where the linked code is generic.
+        gpus = [Target(isa, target.features) for isa in self.archmap.members(target.processor)]
+        for unit in self.units:
+            if lack := self._lack(unit, gpus):
+                yield lack
+        for directory, targets in _other_data(self.members, self.units).items():
+            if not any(self.archmap.best_fit(targets, gpu) for gpu in gpus):
+                yield _Lack(directory, "no data file for {}", "warning")
+
+    def _lack(self, unit: Unit, gpus: Sequence[Target]) -> _Lack | None:
+        answers = [coverage.answer(self.archmap, [unit], gpu) for gpu in gpus]
+        for answer in (answer for answer in answers if answer.fit):
+            return self._lack_in_one_mode(unit, answer)
+        gap = answers[0].gaps[0]
+        defects = [defect for defect in gap.defects if not self._has_its_own_tag(defect)]
+        if defects:
+            return _Lack(unit.path, f"for {{}}: {coverage.first_defect(unit, defects)}")
+        return None if gap.defects or unit.optional else _Lack(unit.path, "no code file for {}")
+
+    def _lack_in_one_mode(self, unit: Unit, answer: coverage.Answer) -> _Lack | None:
+        """It is no lack if the library's own code does not run in the other mode either."""
+        for state in states(self.archmap, answer.gpu):
+            runs = not self._linked_code or self.archmap.best_fit(self._linked_code, state)
+            if runs and not coverage.answer(self.archmap, [unit], state).fit:
+                message = (
+                    f"the kernel files for {{}} load only with {coverage.setting(answer.needs)}"
+                )
+                return _Lack(unit.path, message, "error" if answer.needs_xnack else "warning")
+        return None
+
+
+def _other_data(members: Sequence[Member], units: Sequence[Unit]) -> dict[str, set[Target]]:
+    """By directory, the targets of per-ISA files that no GPU needs, such as tuning databases."""
+    judged = {path for unit in units for path in unit.files}
+    data = defaultdict(set)
+    for member in members:
+        is_stored = member.pack or package_of_stored(member.path)
+        is_data = not (is_stored or member.path.endswith(CODE_SUFFIXES))
+        is_judged = member.path in judged or tensile.directory_of(member.path)
+        if member.named_target and is_data and not is_judged:
+            data[kernel_directory(member.path)].add(member.named_target)
+    return data
+
+
+def _libraries(build: Build) -> Iterator[_Library]:
+    in_splits = set()
     for split in build.splits:
-        # Under packs, the index that all ISAs share and the files that links need are in -common.
-        if split.has_packs and split.lacks_common:
-            continue
-        group_packages = {part.package: part.suffix for part in split.group_packages}
-        yield group_packages | ({split.common: ""} if split.common else {})
-    in_splits = {package for split in build.splits for package in split.packages}
+        in_splits.update(split.packages)
+        if not split.has_packs:  # Each group's package of a split by hand stands alone.
+            yield from (_Library(build, [package]) for package in split.packages)
+        elif not split.lacks_common:
+            yield _Library(build, split.packages)
     for package in build.packages:
         if package not in in_splits and not package.is_debug:
-            yield {package: ""}
+            yield _Library(build, [package])
 
 
-def _pooled(library: Mapping[Package, str]) -> list[Member]:
-    """Its files, but for linked ones and packs, as if in one package. So a directory that one
-    group package lacks altogether is still known from the others."""
-    members = []
-    for package, suffix in library.items():
-        for member in package.members:
-            if not (is_fat(member) or is_pack_file(member)):
-                path = member.path.replace(f"/{suffix}/", f"/{_GROUP}/", 1)
-                members.append(replace(member, path=path))
-    return members
+def _promised(build: Build, library: _Library, package: Package) -> tuple[Target, ...]:
+    """The ISAs that this package answers for."""
+    split = build.split_of(package)
+    if split and package in (split.meta, split.common):
+        return split.common_targets if package is (split.common or split.meta) else ()
+    if promised := package.declared or targets_in(filter(is_fat, package.members)):
+        return promised
+    if len(library.packages) > 1:
+        return ()
+    # hipBLASLt has no code of its own, so its files are all that tells.
+    targets = [target for unit in library.units for target in unit.targets]
+    targets += [defect.target for unit in library.units for defect in unit.defects if defect.target]
+    return tuple(coverage.in_order(build.archmap, {Target(each.processor) for each in targets}))
 
 
-def _gpus_of(archmap: ArchMap, target: Target) -> list[Target]:
-    """Kernel files are tuned for single ISAs, also where the linked code is generic."""
-    return [target, *(Target(isa, target.features) for isa in archmap.members(target.processor))]
-
-
-def _lack_of_kernels(
-    archmap: ArchMap, unit: requirements.Unit, target: Target, links: set[str]
-) -> tuple[str, Severity] | None:
-    """What a kernel directory lacks for a target, with {} for the target."""
-    answers = [coverage.answer(archmap, [unit], gpu) for gpu in _gpus_of(archmap, target)]
-    if working := [answer for answer in answers if answer.fit]:
-        if working[0].needs_xnack:
-            return "the kernel files for {} load only with HSA_XNACK=1", "warning"
-        return None
-    gap = answers[0].gaps[0]
-    if gap.defects and not any(defect.path in links for defect in gap.defects):
-        return None  # isa-data-empty and gpu-code-damaged name the file.
-    if gap.defects or archmap.best_fit(gap.targets, target):
-        return f"for {{}}: {gap.cause}", "error"
-    return "no code file for {}", "error"
-
-
-def _lacks(
-    archmap: ArchMap, members: list[Member], promised: Iterable[Target]
-) -> dict[tuple[str, str, Severity], list[Target]]:
-    """The targets that something is missing for, by directory, message and severity."""
-    units = [unit for unit in requirements.units(archmap, members) if unit.kinds]
-    links = {member.path for member in members if member.kind != "file"}
-    data: dict[str, set[Target]] = {}
-    for member in members:
-        if member.named_target and not member.path.endswith(CODE_SUFFIXES):
-            data.setdefault(kernel_directory(member.path), set()).add(member.named_target)
-
-    lacks: dict[tuple[str, str, Severity], list[Target]] = {}
-    for target in promised:
-        found = {}
-        for directory, targets in data.items():
-            if not any(archmap.best_fit(targets, gpu) for gpu in _gpus_of(archmap, target)):
-                found[directory] = _NO_DATA
-        for unit in units:
-            if lack := _lack_of_kernels(archmap, unit, target, links):
-                found[unit.path] = lack
-        for directory, (message, severity) in found.items():
-            lacks.setdefault((directory, message, severity), []).append(target)
-    return lacks
+def _parts_not_given(build: Build, package: Package) -> list[str]:
+    """What it needs in its own version is of the same build, and may hold its kernel files."""
+    given = {each.name for each in build.packages}
+    tied = [r.name for r in package.related("Depends") if r.version == package.version]
+    return [] if build.split_of(package) else [name for name in tied if name not in given]
 
 
 @rule(
     "isa-data-missing", "error", Build, RUNTIME,
     fix="Check that the kernel generator gets the ISA list, and that the install list matches its "
-    "files for every ISA.",
+    "files for every ISA, and the files that all ISAs share.",
 )  # fmt: skip
 def isa_data_missing(build: Build) -> Hits:
     """Libraries such as rocBLAS load kernels and their index from files that are named after the
-    GPU's ISA. Other ISAs have such files here and this one lacks them, so the library aborts on
-    that GPU or returns success without computing. It is a warning where only other data is missing,
-    such as a tuning database, and where the files that are left load only with `HSA_XNACK=1`."""
+    GPU's ISA. One that the library or its index asks for is not where the library looks, so the
+    library aborts on that GPU or returns success without computing. It is a warning where only
+    other data is missing, such as a tuning database, where the files fail only with `HSA_XNACK=1`,
+    and for a link to the library that has no kernel files beside it."""
     yield from (split.skip for split in build.splits if split.is_partial)
     for library in _libraries(build):
-        members = _pooled(library)
-        for package, suffix in library.items():
-            promised = package.declared
-            if not promised and (suffix or len(library) == 1):
-                promised = targets_in(filter(is_fat, package.members))
-            elif (split := build.split_of(package)) and package is split.common:
-                promised = split.common_targets
-            for (path, message, severity), gpus in _lacks(build.archmap, members, promised).items():
-                place = package.origin.at(path.replace(_GROUP, suffix))
-                yield Hit(place, message.replace("{}", few(gpus, 20), 1), severity)
+        absent = _parts_not_given(build, library.packages[0])
+        if absent and (library.units or library.lost):
+            yield Skip(f"{few(absent)} may hold kernel files, and was not given")
+            continue
+        yield from _faults_for_every_gpu(library)
+        for package in library.packages:
+            lacks = defaultdict(list)
+            for target in _promised(build, library, package):
+                for lack in library.lacks(target):
+                    lacks[lack].append(target)
+            for lack, gpus in lacks.items():
+                message = lack.message.replace("{}", few(gpus, 20), 1)
+                yield Hit(package.origin.at(lack.path), message, lack.severity)
+
+
+def _faults_for_every_gpu(library: _Library) -> Hits:
+    for unit in (*library.units, *library.lost):
+        holder = library.holders.get(unit.reader or "", library.packages[0])
+        for defect in unit.defects:
+            if defect.target is None:
+                yield Hit(holder.origin.at(defect.path), defect.cause)
+        for path, cause in unit.warnings:
+            yield Hit(library.holders.get(path, holder).origin.at(path), cause, "warning")
 
 
 @rule(

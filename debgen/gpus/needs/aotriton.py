@@ -1,21 +1,24 @@
-"""What AOTriton's directories of kernels, one for each ISA or family, require.
+"""What AOTriton opens: aotriton.images/amd-FAMILY/, beside the path that it was opened by.
 
-They are apart from `requirements.units` because PyTorch does without them on a GPU that it has none
-for. A GPU fails only if its directory was there, and has been lost.
+PyTorch does without AOTriton on a GPU that it was not built for. On one that it was built for, it
+counts on the images, and attention fails if they are lost.
 """
 
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from debgen.formats import kernelfiles
+from debgen.formats import kernelfiles, mentions
 from debgen.formats.kernelfiles import KernelFile
+from debgen.formats.listing import Listing
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
-from debgen.gpus.needs.requirements import Defect, Unit
+from debgen.gpus.needs.unit import Defect, Unit, dangling
 
-_KIND = "AOTriton kernel"
+IMAGES = "aotriton.images"
+# What AMD builds it for. This stands in for a library that names no family itself.
+_USUAL_FAMILIES = ("amd-gfx90a", "amd-gfx942", "amd-gfx950", "amd-gfx110x", "amd-gfx120x")
 
 
 def files(archmap: ArchMap, members: Iterable[Member]) -> dict[str, KernelFile]:
@@ -34,25 +37,64 @@ def files(archmap: ArchMap, members: Iterable[Member]) -> dict[str, KernelFile]:
     return found
 
 
-def is_unit(unit: Unit) -> bool:
-    return unit.kinds == (_KIND,)
-
-
-def units(archmap: ArchMap, members: Collection[Member]) -> list[Unit]:
-    """One for each aotriton.images. The archives are not opened, so only an empty one is spoilt."""
-    present: dict[str, set[Target]] = defaultdict(set)
-    defects: dict[str, list[Defect]] = defaultdict(list)
+def units(
+    archmap: ArchMap, members: Collection[Member], listing: Listing | None = None
+) -> list[Unit]:
+    """One for each aotriton.images. With a complete `listing`, also for one that is lost."""
+    images: dict[str, list[tuple[Member, KernelFile]]] = defaultdict(list)
     recognised = files(archmap, members)
     for member in members:
-        found = recognised.get(member.path)
-        if found and found.holds_kernels:
-            present[found.directory].update(found.targets)
-            if member.kind == "file" and not member.size:
-                defects[found.directory] += [
-                    Defect(target, member.path, "it is empty") for target in found.targets
-                ]
-    found_units = []
-    for path, targets in present.items():
-        sound = frozenset(targets.difference(defect.target for defect in defects[path]))
-        found_units.append(Unit(path, (sound,), (_KIND,), tuple(defects[path])))
-    return found_units
+        if (found := recognised.get(member.path)) and found.holds_kernels:
+            images[found.directory.removesuffix("/*/")].append((member, found))
+
+    readers = {}
+    for member in members:
+        if listing and mentions.reader_name(member) == "aotriton":
+            homes = [posixpath.dirname(name.path) for name in (member, *listing.links_to(member))]
+            places = [posixpath.join(home, IMAGES) for home in homes]
+            present = [place for place in places if place in images]
+            # Early releases have their kernels built in.
+            if present or member.mentions:
+                readers[(present or places)[0]] = member
+    return [
+        _unit(archmap, path, images[path], readers.get(path), listing)
+        for path in sorted({*images, *readers})
+    ]
+
+
+def _unit(
+    archmap: ArchMap,
+    path: str,
+    images: list[tuple[Member, KernelFile]],
+    reader: Member | None,
+    listing: Listing | None,
+) -> Unit:
+    """The archives are not opened, so only an empty or absent one is a defect."""
+    present: set[Target] = set()
+    defects = []
+    for member, found in images:
+        present.update(found.targets)
+        file = listing.file(member.path) if listing else member
+        if file is None:
+            defects += [dangling(target, member) for target in found.targets]
+        elif file.kind == "file" and not file.size:
+            defects += [Defect(target, member.path, "it is empty") for target in found.targets]
+    for family in _families(reader):
+        directory = kernelfiles.recognise(f"{path}/{family}", archmap)
+        for target in directory.targets if directory else ():
+            if target not in present:
+                defects.append(Defect(target, f"{path}/{family}", "it is missing", "absent"))
+    return Unit(
+        f"{path}/*/",
+        (frozenset(present.difference(defect.target for defect in defects)),),
+        tuple(defects),
+        files=tuple(member.path for member, _ in images),
+        reader=reader.path if reader else None,
+        optional=True,
+    )
+
+
+def _families(reader: Member | None) -> list[str]:
+    if reader is None:
+        return []
+    return sorted(reader.mentions - {IMAGES}) or list(_USUAL_FAMILIES)

@@ -7,12 +7,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import product
 from typing import NamedTuple
 
 from debgen.formats.target_id import BUNDLE_FORMATS, Target
 from debgen.gpus.archmap import ArchMap, Fit, Suite
-from debgen.gpus.needs.requirements import Defect, Unit
+from debgen.gpus.needs.unit import Defect, Unit, states
 
 
 class Coverage(NamedTuple):
@@ -42,6 +41,7 @@ class Answer(NamedTuple):
     gaps: tuple[Gap, ...]
     advice: tuple[str, ...]
     needs: tuple[tuple[str, bool], ...] = ()  # the features that `gpu` leaves open, and must have
+    ways: tuple[str, ...] = ()  # the part of `advice` that says how it could run
 
     @property
     def needs_xnack(self) -> bool:
@@ -57,9 +57,8 @@ def answer(
         return Answer(gpu, Fit.NO, (), (), ("there is no AMD GPU code here",))
     if suite and gpu.processor not in suite.loads:
         return Answer(gpu, Fit.NO, (), (), (f"{suite.name}'s HIP runtime ignores this GPU",))
-    # One process has one setting of xnack and sramecc, so the units are judged together.
-    whole = Unit("", tuple(choice for unit in needed for choice in unit.choices))
-    found = cover(archmap, whole, gpu, suite)
+    needed = [unit for unit in needed if _is_expected(archmap, unit, gpu, suite)] or needed
+    found = cover(archmap, needed, gpu, suite)
     if found.fit:
         condition = (f"only with {setting(found.needs)}",) if found.needs else ()
         uses = tuple(in_order(archmap, found.uses))
@@ -71,74 +70,94 @@ def answer(
         formats = {name for unit in needed for name in unit.formats if name in BUNDLE_FORMATS}
         for name in sorted(formats.difference(suite.bundles)):
             advice.append(f"{suite.name}'s runtime cannot read {name} bundles")
-    near, how = near_cover(archmap, whole, gpu)
+    near, how = near_cover(archmap, needed, gpu)
+    ways = []
     if how:
-        advice.append(f"it can use the {listed(archmap, near.uses)} code {how}")
+        if packing_would_serve(archmap, needed, gpu, suite):
+            how += ", or with no variable once the library is packed"
+        ways.append(f"it can use the {listed(archmap, near.uses)} code {how}")
     elif near.fit and suite:
         advice.append(f"{suite.name}'s runtime cannot load {listed(archmap, near.uses)}")
     elif not gaps:
         advice.append("the files need opposite xnack or sramecc settings")
-    return Answer(gpu, Fit.NO, (), gaps, tuple(advice))
+    return Answer(gpu, Fit.NO, (), gaps, (*advice, *ways), ways=tuple(ways))
+
+
+def as_if_packed(needed: Sequence[Unit], gpu: Target) -> list[Unit]:
+    """The units as they will serve this GPU once their libraries are packed."""
+    near = frozenset([gpu.processor])
+    return [unit._replace(near=near) if unit.near_once_packed else unit for unit in needed]
+
+
+def packing_would_serve(
+    archmap: ArchMap, needed: Sequence[Unit], gpu: Target, suite: Suite | None
+) -> bool:
+    """Whether a GPU that lacks code would get its neighbour's from the loader."""
+    return cover(archmap, as_if_packed(needed, gpu), gpu, suite).fit is Fit.NEAR
+
+
+def defects_for(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) -> list[Defect]:
+    """Those that concern this GPU, and each only once, though it holds in several settings."""
+    near = gpu.processor in unit.near
+    found = {}
+    for defect in unit.defects:
+        if defect.target is None or archmap.fit(defect.target, gpu, suite, near=near):
+            found[defect.path, defect.cause] = defect
+    return list(found.values())
+
+
+def _is_expected(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) -> bool:
+    if not unit.optional:
+        return True
+    return bool(
+        archmap.best_fit(unit.targets, gpu, suite) or defects_for(archmap, unit, gpu, suite)
+    )
 
 
 def _gap(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) -> Gap | None:
-    missing = cover(archmap, unit, gpu, suite).missing
+    missing = cover(archmap, [unit], gpu, suite).missing
     if not missing:
         return None
     bundles = len(unit.choices)
-    # A directory's first choice is its code. An index alone is nothing to speak of.
-    targets = tuple(in_order(archmap, unit.choices[0] if unit.kinds else unit.targets))
-    defects = tuple(defect for defect in unit.defects if archmap.fit(defect.target, gpu, suite))
+    targets = tuple(in_order(archmap, unit.targets))
+    defects = tuple(defects_for(archmap, unit, gpu, suite))
     if defects:
-        cause = _first_defect(unit, defects)
-    elif unit.kinds and archmap.best_fit(targets, gpu, suite):
-        cause = _lacking_kinds(archmap, unit, gpu, suite)
-    elif missing < bundles and not unit.kinds:
+        cause = first_defect(unit, defects)
+    elif missing < bundles:
         cause = f"{missing} of {bundles} bundles have no code for it"
     elif targets:
         cause = f"has code only for {listed(archmap, targets)}"
     else:
         cause = "has no code that can load"
-    if unit.kinds:
-        missing = bundles = 1
     return Gap(unit.path, missing, bundles, targets, cause, defects)
 
 
-def _first_defect(unit: Unit, defects: Sequence[Defect]) -> str:
+def first_defect(unit: Unit, defects: Sequence[Defect]) -> str:
+    """As said of the unit."""
     first = defects[0]
-    name = "" if first.path == unit.path else f"{first.path.rpartition('/')[2]}: "
+    is_the_unit = first.path.rstrip("/") == unit.path.rstrip("/")
+    name = "" if is_the_unit else f"{first.path.removeprefix(unit.path.partition('*')[0])}: "
     more = f" (and {len(defects) - 1} more)" if len(defects) > 1 else ""
     return f"{name}{first.cause}{more}"
 
 
-def _lacking_kinds(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) -> str:
-    lacking = [
-        kind
-        for kind, choice in zip(unit.kinds, unit.choices, strict=True)
-        if not archmap.best_fit(choice, gpu, suite)
-    ]
-    if not lacking:
-        return "its files need opposite xnack or sramecc settings"
-    return f"has no {' and no '.join(lacking)} for it"
-
-
-def states(archmap: ArchMap, gpu: Target) -> list[Target]:
-    """The GPU under every setting of the features that `gpu` leaves open."""
-    isa, given = archmap.isas.get(gpu.processor), dict(gpu.features)
-    settings = [
-        [(name, on) for on in ([given[name]] if name in given else [False, True])]
-        for name in sorted(isa.features if isa else given)
-    ]
-    return [Target(gpu.processor, features) for features in product(*settings)]
-
-
 def cover(
-    archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None = None, *, override: bool = False
+    archmap: ArchMap,
+    needed: Sequence[Unit],
+    gpu: Target,
+    suite: Suite | None = None,
+    *,
+    override: bool = False,
 ) -> Coverage:
+    """One process has one setting of xnack and sramecc, so the units are judged together."""
+    choices: Counter[tuple[frozenset[Target], bool]] = Counter()
+    for unit in needed:
+        choices.update((choice, gpu.processor in unit.near) for choice in unit.choices)
+
     def under(state: Target) -> Coverage:
         worst, missing, uses = Fit.EXACT, 0, set[Target]()
-        for choice, count in Counter(unit.choices).items():
-            fits = {code: archmap.fit(code, state, suite, override=override) for code in choice}
+        for (choice, near), count in choices.items():
+            fits = {c: archmap.fit(c, state, suite, override=override, near=near) for c in choice}
             best = max(fits.values(), default=Fit.NO)
             worst, missing = min(worst, best), missing + (0 if best else count)
             uses.update(code for code, fit in fits.items() if best and fit == best)
@@ -153,17 +172,17 @@ def cover(
     return Coverage(max(result.fit for result in working), 0, uses, tuple(sorted(always)))
 
 
-def near_cover(archmap: ArchMap, unit: Unit, gpu: Target) -> tuple[Coverage, str]:
+def near_cover(archmap: ArchMap, needed: Sequence[Unit], gpu: Target) -> tuple[Coverage, str]:
     """The best that any runtime does, and in words what that takes beyond upstream's rules."""
-    plain = cover(archmap, unit, gpu)
+    plain = cover(archmap, needed, gpu)
     if plain.fit:
         return plain, ""
     found, ways = plain, []
     for suite in archmap.suites.values():
-        if (result := cover(archmap, unit, gpu, suite)).fit:
+        if (result := cover(archmap, needed, gpu, suite)).fit:
             found = result
             ways.append(f"on {suite.name}")
-    if (result := cover(archmap, unit, gpu, override=True)).fit:
+    if (result := cover(archmap, needed, gpu, override=True)).fit:
         found = found if ways else result
         ways.append(f"with {archmap.override_setting(gpu.processor)}")
     return found, ", or ".join(ways)

@@ -1,135 +1,161 @@
 """What a set of files requires for a GPU to work, and which targets meet each requirement.
 
-A linked file needs code in each of its bundles. A directory of kernel files, such as rocBLAS's,
-needs files for the GPU's ISA, and none of those may be spoilt. `coverage` judges a GPU by these.
+A linked file needs code in each of its bundles. A directory of kernel files needs files for the
+GPU's ISA, and none of those may be spoilt. `coverage` judges a GPU by these.
 """
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
+from debgen.formats import mentions
 from debgen.formats.faults import fault, problem
-from debgen.formats.join import behind_links
-from debgen.formats.model import Bundle, JoinedPack, Member
+from debgen.formats.listing import Listing
+from debgen.formats.model import JoinedPack, Member
 from debgen.formats.stub import Stub
-from debgen.formats.target_id import BUNDLE_FORMATS, Target
-from debgen.formats.targets import CODE_OBJECT_SUFFIXES, CODE_SUFFIXES, kernel_directory
+from debgen.formats.target_id import Target
+from debgen.formats.targets import CODE_SUFFIXES, kernel_directory
 from debgen.formats.tensilefile import package_of_stored
 from debgen.gpus.archmap import ArchMap, Suite
-
-# rocBLAS and hipBLASLt open these two by name for each GPU. Which other files an ISA has varies.
-_SOURCE_KERNELS = re.compile(r"Kernels\.so-000-")
-_INDEX = re.compile(r"TensileLibrary_(?:lazy_)?gfx[^.]*\.(?:dat|yaml)")
-# Tensile reaches these through the per-ISA index only, unless one index serves every ISA.
-_LAZILY_LOADED = re.compile(r"TensileLibrary_.*Type_")
-_SHARED_INDEXES = ("TensileLibrary.dat", "TensileLibrary.yaml")
-_CODE_KIND = "kernel file"
-_SOURCE_KIND = "Kernels.so-000-* file"
-_INDEX_KIND = "index file (TensileLibrary_lazy_*)"
-
-
-class Defect(NamedTuple):
-    """Why something that is meant for a target does not count."""
-
-    target: Target
-    path: str
-    cause: str
-    pack: JoinedPack | None = None  # if that is what is wrong
+from debgen.gpus.needs import aotriton, tensile
+from debgen.gpus.needs.unit import (
+    Defect,
+    DefectKind,
+    Unit,
+    dangling,
+    kernel_file_fault,
+    loadable,
+    simplified,
+    states,
+    with_near_gpus,
+)
 
 
-class Unit(NamedTuple):
-    """Something that a GPU needs code from: a file, or a directory of per-ISA kernel files."""
+def units(
+    archmap: ArchMap,
+    members: Iterable[Member],
+    suite: Suite | None = None,
+    *,
+    complete: bool = False,
+    preferred: Mapping[str, str] | None = None,
+) -> list[Unit]:
+    """The members must have been read, kernel files too, and cut files joined to their packs.
 
-    path: str  # a directory's ends in "/"
-    choices: tuple[frozenset[Target], ...]  # the GPU needs one target from each
-    kinds: tuple[str, ...] = ()  # for a directory, the kind of file that each choice stands for
-    defects: tuple[Defect, ...] = ()
-    formats: frozenset[str] = frozenset()  # of its bundles
-
-    @property
-    def targets(self) -> frozenset[Target]:
-        return frozenset().union(*self.choices)
-
-
-def units(archmap: ArchMap, members: Iterable[Member], suite: Suite | None = None) -> list[Unit]:
-    """The members must have been read, kernel files too, and cut files joined to their packs."""
+    With `complete`, they are all that a program would find: so a library must have its kernel
+    directory among them, and a link must lead to one of them. `preferred` has the directories that
+    the variables of tensile.VARIABLES name.
+    """
     members = list(members)
-    by_path = {member.path: member for member in members}
+    listing = Listing(members)
+    of_aotriton = aotriton.files(archmap, members)
+    # A pack is judged with its cut file, and a file in a group's package with the link to it.
+    others = [
+        member
+        for member in members
+        if not (member.pack or package_of_stored(member.path) or member.path in of_aotriton)
+    ]
+
+    directories = tensile.Directories(archmap, listing, suite, complete)
+    of_tensile = _tensile_units(directories, others, preferred or {})
+    claimed = {path for unit in of_tensile for path in unit.files}
+    readers = {path: unit.reader for unit in of_tensile for path in unit.files}
+
     found = []
-    directories = defaultdict(list)
-    for member in (member for member in members if not member.pack):
-        if package_of_stored(member.path):
-            continue  # The link that leads to it stands for it.
-        is_code_file = _is_named_code(member) or _is_unnamed_code(member)
-        if member.named_target or is_code_file or member.path.endswith(_SHARED_INDEXES):
-            directories[kernel_directory(member.path)].append(member)
+    loose = defaultdict(list)
+    for member in others:
         if member.stub:
-            found.append(_cut_unit(member, member.stub))
-        elif not is_code_file and (unit := _file_unit(member, suite)):
-            found.append(unit)
-    for path, files in directories.items():
-        if any(_is_named_code(file) or _is_unnamed_code(file) for file in files):
-            found.append(_directory_unit(archmap, path, files, by_path, suite))
+            found.append(with_near_gpus(archmap, _cut_unit(member, member.stub), member))
+        elif not _is_code_file(member):
+            if unit := _file_unit(member, suite):
+                unit = unit._replace(reader=readers.get(member.path))
+                found.append(with_near_gpus(archmap, unit, member))
+        elif member.path not in claimed and not _is_tensiles(member, of_tensile):
+            loose[kernel_directory(member.path)].append(member)
+    found += of_tensile
+    found += [_loose_unit(directories, path, files) for path, files in loose.items()]
+    if complete:
+        found += aotriton.units(archmap, members, listing) + _lost_readers(members, listing)
     return found + _stray_packs(members)
-
-
-def kernel_file_fault(archmap: ArchMap, member: Member, suite: Suite | None = None) -> str | None:
-    """Why a file that is named for an ISA is of no use to it."""
-    named = member.named_target
-    if member.kind == "symlink" and (package := package_of_stored(member.link)):
-        return f"it is not here; {package} has it"
-    if named is None or member.kind != "file":
-        return None
-    if member.tensile and member.tensile.left_out:
-        return f"it was left out; {member.tensile.remedy}"
-    if not member.size:
-        return "it is empty"
-    if cause := problem(member):
-        return cause
-    if not member.path.endswith(CODE_OBJECT_SUFFIXES):
-        return None
-    inside = dict.fromkeys(target for bundle in member.bundles for target in bundle.targets)
-    if not inside:
-        return "it is not a code object"
-    if not archmap.best_fit(inside, named, suite):
-        return f"it is named for {named}, but holds {', '.join(map(str, inside))}"
-    return None
 
 
 def pack_fault(pack: JoinedPack) -> str:
     """Why a pack of a cut file does not count, as said of that file."""
+    if pack.is_left_out:
+        return f"its code for {pack.target} was left out when it was packed"
     if pack.state == "missing":
         return f"its pack for {pack.target} is not here; {pack.package} has it"
     return f"its pack for {pack.target}, from {pack.package}, is {pack.state}: {pack.cause}"
 
 
+def _tensile_units(
+    directories: tensile.Directories, members: Sequence[Member], preferred: Mapping[str, str]
+) -> list[Unit]:
+    """One for each library that uses Tensile, and for each kernel directory that has none."""
+    found = []
+    accounted_for: set[str] = set()
+    homes = []
+    for reader in filter(tensile.is_reader, members if directories.complete else ()):
+        name = mentions.reader_name(reader) or ""
+        unit = directories.of_reader(reader, preferred.get(tensile.VARIABLES[name]))
+        found.append(with_near_gpus(directories.archmap, unit, reader))
+        accounted_for.update(found[-1].files)
+        homes.append(posixpath.join(posixpath.dirname(reader.path), name, ""))
+
+    orphans: dict[str, None] = {}
+    for member in members:
+        directory = tensile.directory_of(member.path)
+        # What lies beside a library's directory, as an older version's does, is never opened.
+        if directory is None or member.path.startswith(tuple(homes)):
+            continue
+        file = directories.listing.file(member.path)
+        is_taken = any(unit.path == f"{directory}/" for unit in found)
+        if member.named_target and not is_taken and not (file and file.path in accounted_for):
+            orphans[directory] = None
+    return found + [directories.unit(directory) for directory in orphans]
+
+
+def _lost_readers(members: Sequence[Member], listing: Listing) -> list[Unit]:
+    """Where only the library's name is left, its kernel files must not pass for the whole."""
+    found = []
+    for member in members:
+        if not mentions.is_named_as_a_reader(member.path):
+            continue
+        file = listing.file(member.path)
+        if file is None:
+            defect = dangling(None, member)
+        elif file is member and not file.binary:
+            defect = Defect(None, member.path, file.error or "it is not a library")
+        else:
+            continue
+        found.append(Unit(member.path, (frozenset(),), (defect,), files=(member.path,)))
+    return found
+
+
+def _is_tensiles(member: Member, of_tensile: Sequence[Unit]) -> bool:
+    in_directory = member.path.startswith(tuple(unit.path for unit in of_tensile))
+    return in_directory or tensile.directory_of(member.path) is not None
+
+
 def _stray_packs(members: Sequence[Member]) -> list[Unit]:
     """Without their cut file, as in a group's package, a directory's packs are alternatives."""
     claimed = {posixpath.dirname(pack.path) for member in members for pack in member.packs}
-    directories: dict[str, set[Target]] = {}
+    directories = defaultdict(list)
     for member in members:
         directory = posixpath.dirname(member.path)
         if member.pack and not member.owner and directory not in claimed:
-            sound = directories.setdefault(f"{directory or '.'}/", set())
-            sound.update([] if problem(member) else [member.pack.target])
-    return [Unit(path, (frozenset(sound),), ("pack",)) for path, sound in directories.items()]
+            directories[f"{directory or '.'}/"].append(member)
+    found = []
+    for path, packs in directories.items():
+        sound = frozenset(each.pack.target for each in packs if each.pack and not problem(each))
+        found.append(Unit(path, (sound,), files=tuple(each.path for each in packs)))
+    return found
 
 
-def _is_named_code(member: Member) -> bool:
-    return member.named_target is not None and member.path.endswith(CODE_SUFFIXES)
-
-
-def _is_unnamed_code(member: Member) -> bool:
-    is_bare = member.binary is not None and member.binary.kind == "code-object"
-    return is_bare and not _is_named_code(member)
-
-
-def _loadable(bundle: Bundle, suite: Suite | None) -> frozenset[Target]:
-    if suite and bundle.format in BUNDLE_FORMATS and bundle.format not in suite.bundles:
-        return frozenset()
-    return frozenset(entry.target for entry in bundle.entries if entry.target and not fault(entry))
+def _is_code_file(member: Member) -> bool:
+    """Whether it serves one ISA, and stands or falls with its directory."""
+    is_named = member.named_target is not None and member.path.endswith(CODE_SUFFIXES)
+    return is_named or (member.binary is not None and member.binary.kind == "code-object")
 
 
 def _file_unit(member: Member, suite: Suite | None) -> Unit | None:
@@ -143,9 +169,10 @@ def _file_unit(member: Member, suite: Suite | None) -> Unit | None:
                 defects.setdefault(entry.target, Defect(entry.target, member.path, cause))
     return Unit(
         member.path,
-        tuple(_loadable(bundle, suite) for bundle in bundles),
+        tuple(loadable(bundle, suite) for bundle in bundles),
         defects=tuple(defects.values()),
         formats=frozenset(bundle.format for bundle in bundles),
+        files=(member.path,),
     )
 
 
@@ -156,85 +183,62 @@ def _cut_unit(member: Member, stub: Stub) -> Unit:
         if any(entry.pack is not None for entry in entries):
             choices.append(frozenset(member.bundles[number].targets if member.bundles else ()))
     defects = [
-        Defect(pack.target, member.path, pack_fault(pack), pack)
+        Defect(pack.target, member.path, pack_fault(pack), _kind(pack), pack)
         for pack in member.packs
         if pack.state != "ok"
     ]
-    return Unit(member.path, tuple(choices), defects=tuple(defects))
+    files = dict.fromkeys([member.path, *(pack.path for pack in member.packs)])
+    return Unit(member.path, tuple(choices), tuple(defects), files=tuple(files))
 
 
-def _directory_unit(
-    archmap: ArchMap,
-    path: str,
-    files: Sequence[Member],
-    by_path: Mapping[str, Member],
-    suite: Suite | None,
-) -> Unit:
-    kinds: dict[str, set[Target]] = {_CODE_KIND: set()}
-    if _needs_index(files):
-        kinds[_INDEX_KIND] = set()
+def _kind(pack: JoinedPack) -> DefectKind:
+    if pack.is_left_out:
+        return "left-out"
+    return "absent" if pack.state == "missing" else "spoilt"
+
+
+def _loose_unit(tree: tensile.Directories, path: str, files: Sequence[Member]) -> Unit:
+    """Code objects that no known library opens. Any of an ISA's may be the one that is needed."""
+    archmap, suite = tree.archmap, tree.suite
+    offered: set[Target] = set()
     defects = []
     for file in files:
-        if _is_unnamed_code(file):
-            kinds[_CODE_KIND] |= _loadable(file.bundles[0], suite)
-        elif named := file.named_target:
-            contents = behind_links(file, by_path)
-            if cause := kernel_file_fault(archmap, contents, suite):
-                defects.append(Defect(named, file.path, cause))
-            for kind in _kinds_of(file, _INDEX_KIND in kinds):
-                kinds.setdefault(kind, set()).update(_provided(archmap, named, contents, suite))
+        named, contents = file.named_target, tree.listing.file(file.path)
+        if contents is None and (tree.complete or package_of_stored(file.link)):
+            defects.append(dangling(named, file))
+            continue
+        contents = replace(contents or file, path=file.path, named_target=named)
+        if spoilt := kernel_file_fault(archmap, contents, suite):
+            defects.append(Defect(named, file.path, spoilt, elsewhere=file.link))
+        offered |= _provided(archmap, contents, suite)
 
-    # Any of an ISA's files may be the one that a call needs, so one that is spoilt spoils them all.
-    spoilt = {defect.target for defect in defects}
+    sound = []
+    for target in offered:
+        spoilt_targets = [defect.target for defect in defects if defect.target]
+        if not any(bad.processor == target.processor for bad in spoilt_targets):
+            sound.append(target)
+            continue
+        for state in states(archmap, target):
+            sound += [] if archmap.best_fit(spoilt_targets, state) else [state]
     return Unit(
         path,
-        tuple(_without(targets, spoilt) for targets in kinds.values()),
-        kinds=tuple(kinds),
-        defects=tuple(defects),
+        (simplified(sound),),
+        tuple(defects),
         formats=frozenset(bundle.format for file in files for bundle in file.bundles),
+        files=tuple(file.path for file in files),
     )
 
 
-def _needs_index(files: Sequence[Member]) -> bool:
-    names = [posixpath.basename(file.path) for file in files]
-    # A kernel file that is looked at by itself is no library's directory.
-    if len(names) == 1 or any(name in _SHARED_INDEXES for name in names):
-        return False
-    return any(_INDEX.match(name) or _LAZILY_LOADED.match(name) for name in names)
-
-
-def _kinds_of(file: Member, with_index: bool) -> list[str]:
-    name = posixpath.basename(file.path)
-    if _INDEX.match(name):
-        return [_INDEX_KIND] if with_index else []
-    if not name.endswith(CODE_SUFFIXES):
-        return []
-    return [_CODE_KIND, _SOURCE_KIND] if _SOURCE_KERNELS.match(name) else [_CODE_KIND]
-
-
-def _provided(archmap: ArchMap, named: Target, file: Member, suite: Suite | None) -> set[Target]:
+def _provided(archmap: ArchMap, file: Member, suite: Suite | None) -> set[Target]:
     """The target in the file's name, with the features that the code in it insists on."""
-    if not file.bundles:  # data, a link to elsewhere, or a kpack: the name is all there is to go by
+    named = file.named_target
+    codes = {code for bundle in file.bundles for code in loadable(bundle, suite)}
+    if named is None:
+        return codes
+    if not file.bundles:  # a kpack, or a link to elsewhere: the name is all there is to go by
         return {named}
     return {
         Target(named.processor, tuple(sorted({*named.features, *code.features})))
-        for bundle in file.bundles
-        for code in _loadable(bundle, suite)
+        for code in codes
         if archmap.fit(code, named, suite)
     }
-
-
-def _without(targets: Iterable[Target], spoilt: Iterable[Target]) -> frozenset[Target]:
-    """What is left to rely on: gfx90a without gfx90a:xnack+ is gfx90a:xnack-."""
-    left = set(targets)
-    for bad in spoilt:
-        for target in [target for target in left if target.processor == bad.processor]:
-            settings = dict(target.features)
-            if any(settings.get(name, on) != on for name, on in bad.features):
-                continue
-            left.remove(target)
-            for name, on in bad.features:
-                if name not in settings:
-                    opposite = {**settings, name: not on}
-                    left.add(Target(target.processor, tuple(sorted(opposite.items()))))
-    return frozenset(left)

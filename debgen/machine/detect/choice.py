@@ -10,7 +10,6 @@ from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.gpu import ONLY_NAMED, Gpu, Survey, rank
 from debgen.gpus.needs import coverage
-from debgen.gpus.needs.requirements import Unit
 from debgen.machine.detect.package import GpuPackage, InstalledCode, Targets, is_plain_library
 
 EXIT_STATUS = {"ok": 0, "mixed": 0, "unsupported": 1, "none": 1, "unknown": 3}
@@ -129,9 +128,8 @@ def installed_coverage(
     archmap: ArchMap, suite: Suite | None, code: InstalledCode, gpu: Gpu
 ) -> coverage.Coverage:
     """For a GPU that has an ISA. Unlike `coverage.answer`, this counts a known override."""
-    whole = Unit("", tuple(choice for unit in code.units or () for choice in unit.choices))
     target = Target(gpu.isa or "", gpu.features)
-    return coverage.cover(archmap, whole, target, suite, override=True)
+    return coverage.cover(archmap, code.units or (), target, suite, override=True)
 
 
 def choose(

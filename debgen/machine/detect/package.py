@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from debgen.base import names
 from debgen.base.deb822 import Stanza
 from debgen.formats.target_id import Target, parse_targets
-from debgen.gpus.needs.requirements import Unit
+from debgen.gpus.needs.unit import Unit
 
 # Before Debian declared X-ROCm-GPU-Architecture, these were its libraries with GPU code.
 _UNDECLARED = r"lib(rocblas|rocfft|rocrand|rocsolver|rocsparse|rccl|miopen)[0-9]+"

@@ -1,33 +1,22 @@
 """Judge each GPU against each library of a tree."""
 
-import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from debgen.base import names
 from debgen.base.wording import COMPRESSED_BUNDLES_SYMPTOM, counted
 from debgen.formats import kernelfiles
-from debgen.formats.model import Member
 from debgen.formats.target_id import Target
-from debgen.gpus import visible
-from debgen.gpus.archmap import ArchMap, Fit, Suite
+from debgen.gpus.archmap import ArchMap, Fit
 from debgen.gpus.gpu import Gpu
-from debgen.gpus.needs import aotriton, coverage
+from debgen.gpus.needs import coverage
 from debgen.gpus.needs.coverage import Answer
-from debgen.gpus.needs.requirements import Unit
-from debgen.machine.doctor.fixes import Fix, Fixer, reinstall
-from debgen.machine.doctor.survey import Library, ScannedTree, units
-from debgen.packs.summary import summarise
-
-
-@dataclass(frozen=True)
-class AskedGpu:
-    """A kind of GPU that is asked about."""
-
-    title: str  # as the user named it, or else its ISA
-    target: Target  # what the runtime takes it for
-    cards: tuple[Gpu, ...] = ()  # if it is in this machine; one that was named is a node type
-    group: str | None = None  # if it is asked about only as one of that group
+from debgen.machine.doctor.asked import AskedGpu
+from debgen.machine.doctor.fixes import Fix, merged, reinstall
+from debgen.machine.doctor.repairs import Repairer
+from debgen.machine.doctor.saving import Saver, Saving
+from debgen.machine.doctor.survey import Library, ScannedTree
+from debgen.machine.doctor.variables import Variables
+from debgen.packs import paths
 
 
 @dataclass(frozen=True)
@@ -35,9 +24,11 @@ class GpuStatus:
     asked: AskedGpu
     causes: tuple[str, ...] = ()  # none if it has all that it needs
     uses: tuple[Target, ...] = ()
-    fix: Fix | None = None
+    fit: Fit = Fit.NO
+    fixes: tuple[Fix, ...] = ()  # all of them together
     never_built: bool = False
     excuse: str = ""  # why it does no harm that code is missing
+    packing: Fix | None = None  # once that has packed the library, the GPU needs no variable
 
     @property
     def harmless(self) -> bool:
@@ -54,8 +45,7 @@ class Diagnosis:
     statuses: tuple[GpuStatus, ...]
     stale: tuple[str, ...]
     warnings: tuple[str, ...]
-    saving: int  # the bytes that `saving_fix` frees
-    saving_fix: Fix
+    saving: Saving
 
 
 class Doctor:
@@ -70,35 +60,20 @@ class Doctor:
         self._tree = tree
         self._asked_gpus = asked_gpus
         self._environment = environment
-        self._cards = [card for asked in asked_gpus for card in asked.cards]
-        as_they_are = all(p.cards and p.cards[0].isa == p.target.processor for p in asked_gpus)
         targets = [asked.target for asked in asked_gpus]
-        self._fixer = Fixer(archmap, tree, targets, detected=as_they_are)
+        detected = all(asked.cards for asked in asked_gpus)
+        self._repairer = Repairer(archmap, tree, targets, detected)
+        self._variables = Variables(archmap, tree.libraries, asked_gpus, environment)
+        self._saver = Saver(archmap, tree, targets, self._repairer.setup())
 
     def diagnose(self) -> list[Diagnosis]:
-        judged = []
+        diagnoses = []
         for library in self._tree.libraries:
             alone = [self._judge(library, asked) for asked in self._asked_gpus]
-            judged.append((library, [self._beside_the_others(library, f, alone) for f in alone]))
-        with_code = self._gpus_with_any_code()
-        return [
-            Diagnosis(
-                library,
-                tuple(statuses),
-                tuple(self._stale(library)),
-                tuple(self._warnings(library)),
-                self._saving(library, statuses),
-                self._fixer.saving(library, with_code),
-            )
-            for library, statuses in judged
-        ]
-
-    def _gpus_with_any_code(self) -> list[Target]:
-        """Those that a slimming must keep: also one that runs only by an override, or in part."""
-        members = [member for library in self._tree.libraries for member in library.members]
-        codes = {code for unit in units(self._archmap, members) for code in unit.targets}
-        gpus = dict.fromkeys(asked.target for asked in self._asked_gpus)
-        return [gpu for gpu in gpus if any(is_of_use(self._archmap, code, gpu) for code in codes)]
+            statuses = tuple(self._beside_the_others(library, each, alone) for each in alone)
+            stale, warnings = tuple(self._stale(library)), tuple(self._warnings(library))
+            diagnoses.append(Diagnosis(library, statuses, stale, warnings, self._saver.of(library)))
+        return diagnoses
 
     def changed_hardware(self) -> str | None:
         """What `debgen setup` has not yet heard of."""
@@ -106,118 +81,105 @@ class Doctor:
             return None
         settings = self._tree.record.settings
         known = settings.isas(self._archmap) | set(settings.ignored)
-        new = [str(card) for card in self._cards if card.isa not in known]
-        if not new:
+        cards = [card for asked in self._asked_gpus for card in asked.cards]
+        new = [str(card) for card in cards if card.isa not in known]
+        if not (new and known):
             return None
         kept = ", ".join([*settings.groups, *settings.gpus])
         change = f"This system was set up for {kept}, and now has {', '.join(new)}"
-        return f"{change}. Run: {self._fixer.setup()}"
-
-    def _suite(self, library: Library) -> Suite | None:
-        """Wheels, and AMD's packages in /opt, bring their own runtime, with upstream's rules."""
-        from_debian = library.packages and not any(p.startswith("opt/") for p in library.packages)
-        return self._tree.suite if from_debian or self._tree.suite_was_named else None
+        return f"{change}. Run: {self._repairer.setup()}"
 
     def _judge(self, library: Library, asked: AskedGpu) -> GpuStatus:
-        members = library.members
-        if broken := self._broken_files(library, members, asked):
+        """The cause decides the fix: damaged files first, then variables."""
+        answer = self._variables.answer(library, asked)
+        if broken := self._broken_files(library, asked, answer):
             return broken
-        suite = self._suite(library)
-        needed = units(self._archmap, members, suite)
-        xnack = self._environment.get("HSA_XNACK") == "1"
-        answer = coverage.answer(self._archmap, needed, self._with_xnack(asked, xnack), suite)
         if answer.fit:
-            return GpuStatus(asked, uses=answer.uses)
+            return GpuStatus(asked, uses=answer.uses, fit=answer.fit)
+
         causes = _causes(library, answer)
-        if fix := self._fixer.missing_code(library, answer):
-            return GpuStatus(asked, causes, fix=fix)
-        if coverage.answer(self._archmap, needed, self._with_xnack(asked, not xnack), suite).fit:
-            setting = f"HSA_XNACK={not xnack:d}"
-            cause = f"its code for this GPU loads only with {setting}"
-            return GpuStatus(asked, (cause,), fix=self._export(setting, asked))
-        # Only a wheel's records show that the directory was never there.
-        if library.wheel and all(map(aotriton.is_unit, needed)):
-            excuse = "the wheel never had them, so PyTorch uses its slower attention"
+        repairs = self._repairer.fixes(library, answer.gpu, answer.gaps)
+        setting = self._variables.setting(library, asked)
+        is_forced = answer.gpu.processor != asked.target.processor
+        if any(fix.is_command for fix in repairs) and not (is_forced and setting):
+            return GpuStatus(asked, causes, fixes=tuple(merged(repairs)))
+        if setting and "HSA_XNACK" in setting[0]:
+            cause = f"its code for this GPU loads only with HSA_XNACK={setting[0]['HSA_XNACK']}"
+            return GpuStatus(asked, (*causes, cause) if repairs else (cause,), fixes=(setting[1],))
+        if setting and not any(setting[0].values()):  # It works once something is unset.
+            return GpuStatus(asked, causes, fixes=(setting[1],))
+        if repairs:
+            return GpuStatus(asked, causes, fixes=tuple(merged(repairs)))
+
+        # Only the library, or a wheel's records, can show that the directory was never there.
+        if all(unit.optional and (unit.reader or library.wheel) for unit in library.units):
+            excuse = "it was never built for this GPU, so PyTorch uses its slower attention"
             return GpuStatus(asked, causes, never_built=True, excuse=excuse)
-        return GpuStatus(asked, causes, fix=self._override(needed, asked), never_built=True)
+        fixes = (setting[1],) if setting else ()
+        packing = self._packing(library, answer.gpu)
+        return GpuStatus(asked, causes, fixes=fixes, never_built=True, packing=packing)
 
-    def _with_xnack(self, asked: AskedGpu, on: bool) -> Target:
-        """xnack belongs to the process, so no GPU leaves it open."""
-        target = asked.target
-        isa = self._archmap.isas.get(target.processor)
-        if not isa or "xnack" not in isa.features:
-            return target
-        return Target(
-            target.processor, tuple(sorted({"xnack": on, **dict(target.features)}.items()))
-        )
-
-    def _override(self, needed: Sequence[Unit], asked: AskedGpu) -> Fix | None:
-        """The variable would change every GPU of the machine, so it is only for the one kind."""
-        whole = Unit("", tuple(choice for unit in needed for choice in unit.choices))
-        is_alone = len(self._asked_gpus) == 1 or not asked.cards
-        found = coverage.cover(self._archmap, whole, asked.target, override=True)
-        if is_alone and found.fit == Fit.OVERRIDE:
-            return self._export(self._archmap.override_setting(asked.target.processor), asked)
+    def _packing(self, library: Library, gpu: Target) -> Fix | None:
+        if coverage.packing_would_serve(self._archmap, library.units, gpu, library.suite):
+            return self._saver.of(library).fix
         return None
 
-    def _export(self, setting: str, asked: AskedGpu) -> Fix:
-        """On the other types of node, the same variable would break what works."""
-        is_one_of_several = not asked.cards and len(self._asked_gpus) > 1
-        remark = f"  # only on {asked.title} nodes" if is_one_of_several else ""
-        return Fix(f"export {setting}{remark}")
-
-    def _broken_files(
-        self, library: Library, members: Sequence[Member], asked: AskedGpu
-    ) -> GpuStatus | None:
-        """What coverage cannot see: files that dpkg installed, and that are gone or unreadable."""
-        causes = {path: "it is gone" for path in library.absent if self._needs(path, asked)}
-        for member in members:
-            if member.error and self._needs(member.path, asked) and not member.named_target:
+    def _broken_files(self, library: Library, asked: AskedGpu, answer: Answer) -> GpuStatus | None:
+        """What no unit shows: other files that dpkg installed, and that are gone or unreadable."""
+        judged = {defect.path for gap in answer.gaps for defect in gap.defects}
+        causes = dict.fromkeys(library.absent, "it is missing")
+        for member in library.members if library.packages else ():
+            if member.error and not member.named_target:
                 causes[member.path] = member.error
-        if not causes or not library.packages:
+        needed = [path for path in causes if self._needs(path, answer.gpu)]
+        was_never_built = any(not gap.defects and not gap.path.endswith("/") for gap in answer.gaps)
+        if judged.issuperset(needed) or was_never_built:
             return None
-        first, *others = causes
+        first, *others = needed
         more = f" (and {counted(len(others), 'more file')})" if others else ""
-        fix = reinstall(library.packages[path].qualified_name for path in causes)
-        return GpuStatus(asked, (f"{first}: {causes[first]}{more}",), fix=fix)
+        fix = reinstall(library.packages[path].qualified_name for path in needed)
+        return GpuStatus(asked, (f"{first}: {causes[first]}{more}",), fixes=(fix,))
 
-    def _needs(self, path: str, asked: AskedGpu) -> bool:
-        if path.endswith(".pack"):
-            return False  # The join has judged those.
+    def _needs(self, path: str, gpu: Target) -> bool:
+        if f"/{paths.DIRECTORY}/" in path:
+            return False  # Packs, and the files behind links, are judged with what uses them.
         kernel_file = kernelfiles.recognise(path, self._archmap)
-        if kernel_file is None:
-            return True
-        return bool(self._archmap.best_fit(kernel_file.targets, asked.target))
+        return kernel_file is None or bool(self._archmap.best_fit(kernel_file.targets, gpu))
 
     def _beside_the_others(
         self, library: Library, status: GpuStatus, statuses: Sequence[GpuStatus]
     ) -> GpuStatus:
-        """A GPU that cannot get code should be hidden, where the machine has one that works."""
-        if status.harmless:
+        """A GPU that cannot get code should be hidden, where the machine has one that can."""
+        if status.harmless or not status.causes:
             return status
         if status.asked.group:
             return _within_its_group(status, statuses)
-        working = [card for other in statuses if not other.causes for card in other.asked.cards]
         cards = status.asked.cards
         ignored = self._tree.record.settings.ignored if self._tree.record else ()
         left_out = any(card.isa in ignored for card in cards)
-        if not (status.causes and cards and working and (status.never_built or left_out)):
+        if not (cards and (status.never_built or left_out)):
             return status
-        command = visible.hiding(self._cards, working, self._environment)
+
+        others = [other for other in statuses if other is not status and not other.never_built]
+        served = [card for other in others for card in other.asked.cards]
+        hiding = self._variables.hiding(served)
         is_spare = left_out or all(card.integrated for card in cards)
-        harmless = is_spare and not self._hinders(library, cards, working)
-        fix = status.fix if left_out and not harmless else None
-        excuse = "this matters only if a program picks that GPU" if harmless else ""
-        return replace(status, fix=fix or (Fix(command) if command else None), excuse=excuse)
+        if served and is_spare and not self._hinders(library, cards, served):
+            excuse = "this matters only if a program picks that GPU"
+            return replace(status, fixes=(hiding,) if hiding else (), excuse=excuse)
+        if status.fixes:
+            return status
+        # Cards that a variable serves are worth keeping too.
+        served += [card for other in statuses if other.fixes for card in other.asked.cards]
+        hiding = self._variables.hiding(list(dict.fromkeys(served)))
+        return replace(status, fixes=(hiding,) if hiding else ())
 
     def _hinders(self, library: Library, cards: Sequence[Gpu], working: Sequence[Gpu]) -> bool:
         """HIP 5 then loads code for no GPU, and later ones for none that is listed after it."""
-        if all(
-            member.stub for member in library.members if member.bundles and not member.named_target
-        ):
+        with_code = [each for each in library.members if each.bundles and not each.named_target]
+        if all(member.stub for member in with_code):
             return False  # The loader of packs sees to that.
-        suite = self._suite(library)
-        if suite and suite.hip.startswith("5."):
+        if library.suite and library.suite.hip.startswith("5."):
             return True
         last_working = max((index for card in working for index in card.indexes), default=0)
         return any(index < last_working for card in cards for index in card.indexes)
@@ -236,62 +198,23 @@ class Doctor:
                     yield f"{pack.path}: {pack.cause}"
 
     def _warnings(self, library: Library) -> Iterator[str]:
-        suite = self._suite(library)
-        linked = [member for member in library.members if member.binary and member.binary.is_linked]
-        compressed = any(bundle.compression for member in linked for bundle in member.bundles)
-        if suite and suite.compressed_bundles_abort and compressed:
-            yield f"its bundles are compressed, and on {suite.name} {COMPRESSED_BUNDLES_SYMPTOM}"
+        for unit in library.units:
+            yield from (f"{path}: {cause}" for path, cause in unit.warnings)
+        yield from self._in_the_other_xnack_mode(library)
+        compressed = any(bundle.compression for each in library.members for bundle in each.bundles)
+        if compressed and library.suite and library.suite.compressed_bundles_abort:
+            where = f"its bundles are compressed, and on {library.suite.name}"
+            yield f"{where} {COMPRESSED_BUNDLES_SYMPTOM}"
 
-    def _saving(self, library: Library, statuses: Sequence[GpuStatus]) -> int:
-        if all(status.causes for status in statuses):
-            return 0
-
-        @functools.cache
-        def is_used(target: Target) -> bool:
-            return any(is_of_use(self._archmap, target, p.target) for p in self._asked_gpus)
-
-        if library.split:  # Only whole groups can go.
-            built = library.split.built
-            unused = [group for group, targets in built.items() if not any(map(is_used, targets))]
-            spare = {names.group_package(library.name, group) for group in unused}
-            return sum(m.size for m in library.members if library.packages[m.path].name in spare)
-        files, of_others = [], 0
-        of_aotriton = aotriton.files(self._archmap, library.members)
-        for member in library.members:
-            if found := of_aotriton.get(member.path):
-                of_others += 0 if any(map(is_used, found.targets)) else member.size
-            elif self._can_be_slimmed(member):
-                files.append(member)
-        usages = summarise(self._archmap, files).targets
-        of_others += sum(usage.stored for target, usage in usages.items() if not is_used(target))
-        return of_others + self._strippable(library, is_used)
-
-    def _strippable(self, library: Library, is_used: Callable[[Target], bool]) -> int:
-        """setup also takes the debug information out of the linked code that it keeps."""
-        record = self._tree.record
-        if not library.packages or (record and record.settings.keep_debug):
-            return 0
-        linked = [m for m in library.members if m.binary and m.binary.is_linked]
-        usages = summarise(self._archmap, linked).targets
-        return sum(
-            usage.debug * usage.stored // usage.code  # A compressed bundle stores less of it.
-            for target, usage in usages.items()
-            if usage.code and is_used(target)
-        )
-
-    def _can_be_slimmed(self, member: Member) -> bool:
-        if member.pack:
-            return True
-        if member.named_target:
-            return kernelfiles.recognise(member.path, self._archmap) is not None
-        return member.binary is not None and member.binary.kind != "code-object"
-
-
-def is_of_use(archmap: ArchMap, code: Target, gpu: Target) -> bool:
-    """Whether some runtime, or an override that is known to work, would give it this code."""
-    return any(
-        archmap.fit(code, gpu, suite, override=True) for suite in (None, *archmap.suites.values())
-    )
+    def _in_the_other_xnack_mode(self, library: Library) -> Iterator[str]:
+        """Kernel files that are for one mode only, while the library's own code is for both."""
+        change = {"HSA_XNACK": "0" if self._environment.get("HSA_XNACK") == "1" else "1"}
+        for asked in self._asked_gpus:
+            gaps = self._variables.answer(library, asked, change).gaps
+            only_files = gaps and all(gap.path.endswith("/") for gap in gaps)
+            if only_files and self._variables.answer(library, asked).fit:
+                setting = f"HSA_XNACK={change['HSA_XNACK']}"
+                yield f"with {setting} it would fail on {asked}: {gaps[0].path}: {gaps[0].cause}"
 
 
 def _within_its_group(status: GpuStatus, statuses: Sequence[GpuStatus]) -> GpuStatus:
@@ -299,13 +222,14 @@ def _within_its_group(status: GpuStatus, statuses: Sequence[GpuStatus]) -> GpuSt
     group = status.asked.group
     is_served = any(other.asked.group == group and not other.never_built for other in statuses)
     if status.never_built and is_served:
-        return replace(status, fix=None, excuse=f"it is built for other GPUs of {group}")
+        return replace(status, fixes=(), excuse=f"it is built for other GPUs of {group}")
     return status
 
 
 def _causes(library: Library, answer: Answer) -> tuple[str, ...]:
+    """The answer's own advice on overrides is left out, since the fix says what works here."""
     causes = []
     for gap in answer.gaps:
         is_the_row = gap.path.endswith(library.name)
         causes.append(gap.cause if is_the_row else f"{gap.path}: {gap.cause}")
-    return (*causes, *answer.advice)
+    return (*causes, *(line for line in answer.advice if line not in answer.ways))

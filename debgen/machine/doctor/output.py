@@ -1,19 +1,20 @@
 """The text and the JSON of `debgen doctor`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from debgen.base.wording import MISSING_CODE_SYMPTOM, amount, printable, table
 from debgen.formats.model import Member
-from debgen.gpus.archmap import OVERRIDE
-from debgen.machine.doctor.diagnosis import AskedGpu, Diagnosis, GpuStatus
+from debgen.machine.doctor.asked import AskedGpu
+from debgen.machine.doctor.diagnosis import Diagnosis, GpuStatus
 from debgen.machine.doctor.fixes import Fix, merged
 from debgen.machine.doctor.survey import ScannedTree
 
 _MOST_LINES = 5
 _WORTH_TELLING = 10  # A saving of less than a tenth gets no command.
+PACKING = "To serve it from a neighbour's code, with no variable to set"
 
 
 @dataclass(frozen=True)
@@ -41,22 +42,27 @@ class Examination:
 
     @property
     def fixes(self) -> list[Fix]:
-        return merged(status.fix for status in self.statuses if status.fix and status.fails)
+        return merged(fix for status in self.statuses if status.fails for fix in status.fixes)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether there is no verdict: nothing was judged, or a library's code is nowhere seen."""
+        units = [unit for each in self.diagnoses for unit in each.library.units]
+        has_kpacks = any(path.endswith(".kpack") for unit in units for path in unit.files)
+        needs_kpacks = any(m.binary and m.binary.kpacked for m in self.tree.unjudged)
+        return not self.diagnoses or (needs_kpacks and not has_kpacks)
 
     @property
     def damaged(self) -> list[Member]:
         """Files outside the libraries that may well have been one. A closed file is no damage."""
         files = [member for member in self.tree.unjudged if member.error and member.kind == "file"]
-        return [
-            file for file in files if os.access(os.path.join(self.tree.path, file.path), os.R_OK)
-        ]
+        return [file for file in files if os.access(self.tree.on_disk(file.path), os.R_OK)]
 
 
 def as_text(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
-    place = "This system" if found.tree.is_this_system else found.tree.path
-    suite = f" ({found.tree.suite.name})" if found.tree.suite else ""
     paragraphs = [
-        [f"{place}{suite}:", *_table(found, asked_gpus)],
+        [_verdict(found, asked_gpus)],
+        _table(found, asked_gpus),
         list(_details(found)),
         list(_notes(found)),
         list(_commands(found)),
@@ -64,36 +70,67 @@ def as_text(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
 
 
+def _verdict(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
+    place = "This system" if found.tree.is_this_system else found.tree.path
+    place += f" ({found.tree.suite.name})" if found.tree.suite else ""
+    total = len(found.diagnoses)
+    if not total:
+        return f"{place}: nothing was judged, since no library with AMD GPU code was found."
+    failing = [each for each in found.diagnoses if any(status.fails for status in each.statuses)]
+    if failing:
+        gpus = dict.fromkeys(status.asked.title for status in found.statuses if status.fails)
+        some = f"{len(failing)} of {total} libraries" if total > 1 else "the library"
+        return f"{place}: {some} will fail on {', '.join(gpus)}."
+    if found.is_open:
+        return f"{place}: cannot tell, since a library's .kpack files are not here."
+    everything = f"all {total} libraries have" if total > 1 else "the library has"
+    served = [asked.title for asked in asked_gpus if _is_served(found, asked)]
+    return f"{place}: {everything} what is needed{' for ' if served else ''}{', '.join(served)}."
+
+
+def _is_served(found: Examination, asked: AskedGpu) -> bool:
+    return not any(status.causes for status in found.statuses if status.asked == asked)
+
+
 def _table(found: Examination, asked_gpus: Sequence[AskedGpu]) -> list[str]:
     if not found.diagnoses:
-        return ["No library with AMD GPU code was found."]
-    rows = [["Library", "Size", "Could save", *(asked.title for asked in asked_gpus), ""]]
+        return []
+    rows = [["Library", "Size", "Could save", *(asked.title for asked in asked_gpus)]]
     for each in found.diagnoses:
-        sizes = [amount(each.library.size), amount(each.saving) if each.saving else "-"]
-        cells = ["NO" if f.fails else "no" if f.causes else "yes" for f in each.statuses]
-        rows.append([printable(each.library.name), *sizes, *cells, "stale" if each.stale else ""])
-    return table(rows, "<>>" + "<" * (len(asked_gpus) + 1))
+        sizes = [amount(each.library.size), amount(each.saving.size) if each.saving.size else "-"]
+        rows.append([printable(each.library.name), *sizes, *map(_cell, each.statuses)])
+    return table(rows, "<>>" + "<" * len(asked_gpus))
+
+
+def _cell(status: GpuStatus) -> str:
+    if status.fails:
+        return "FAILS"
+    return "no code, harmless" if status.causes else "works"
 
 
 def _details(found: Examination) -> Iterator[str]:
     for diagnosis in found.diagnoses:
         for status in (status for status in diagnosis.statuses if status.causes):
-            title, isa = status.asked.title, status.asked.target.processor
-            gpu = title if isa in title else f"{title} ({isa})"
             state = "has no code for" if status.never_built else "cannot run on"
-            yield f"{diagnosis.library.name} {state} {gpu}:"
+            yield f"{diagnosis.library.name} {state} {status.asked}:"
             yield from _some([f"  {cause}" for cause in status.causes])
             if status.harmless:
-                hide = f"; to hide it: {status.fix}" if status.fix else ""
+                hide = f"; to hide it: {_joined(status.fixes)}" if status.fixes else ""
                 yield f"  {status.excuse}{hide}"
-            elif status.fix:
-                yield f"  fix: {status.fix}"
-            elif any(OVERRIDE in cause for cause in status.causes):
-                yield "  that variable changes every GPU in view, so first hide the others"
-            else:
+            elif not (status.fixes or status.packing):
                 yield "  no command fixes this: it takes a build that has this GPU's code"
-    if found.fails:
+    if any(_fails_silently(each) for each in found.diagnoses):
         yield MISSING_CODE_SYMPTOM
+
+
+def _fails_silently(diagnosis: Diagnosis) -> bool:
+    """A packed library stops the program, and says why."""
+    is_packed = any(member.stub for member in diagnosis.library.members)
+    return not is_packed and any(each.fails and each.never_built for each in diagnosis.statuses)
+
+
+def _joined(fixes: Iterable[Fix]) -> str:
+    return "; ".join(map(str, fixes))
 
 
 def _notes(found: Examination) -> Iterator[str]:
@@ -109,13 +146,28 @@ def _notes(found: Examination) -> Iterator[str]:
 
 def _commands(found: Examination) -> Iterator[str]:
     tree = found.tree
-    where = f", inside {tree.path}" if tree.installed and not tree.is_this_system else ""
+    where = f", inside {tree.path}" if tree.is_image and not tree.is_this_system else ""
     for fix in found.fixes:
-        yield f"To fix{where}: {fix}"
-    worthwhile = [d for d in found.diagnoses if d.saving * _WORTH_TELLING > d.library.size]
-    for fix in merged(diagnosis.saving_fix for diagnosis in worthwhile):
-        total = sum(d.saving for d in worthwhile if d.saving_fix.command == fix.command)
-        yield f"To save {amount(total)}{where}: {fix}"
+        yield f"To fix{where}: {fix}" if fix.is_command else f"What to do{where}: {fix}"
+    for fix in packing_fixes(found):
+        yield f"{PACKING}{where}: {fix}"
+    for fix, size in savings(found):
+        yield f"To save about {amount(size)}{where}: {fix}"
+
+
+def packing_fixes(found: Examination) -> list[Fix]:
+    return merged(status.packing for status in found.statuses if status.packing and status.fails)
+
+
+def savings(found: Examination) -> Iterator[tuple[Fix, int]]:
+    """Each command, with all that it frees. Damaged files are to be repaired first."""
+    for fix in merged(each.saving.fix for each in found.diagnoses if each.saving.size):
+        covered = [each for each in found.diagnoses if each.saving.fix.command == fix.command]
+        statuses = [status for each in covered for status in each.statuses]
+        size = sum(each.saving.size for each in covered)
+        is_worth_it = size * _WORTH_TELLING > sum(each.library.size for each in covered)
+        if is_worth_it and not any(status.fails and not status.never_built for status in statuses):
+            yield fix, size
 
 
 def _some(lines: Sequence[str]) -> list[str]:
@@ -125,7 +177,7 @@ def _some(lines: Sequence[str]) -> list[str]:
 
 def as_json(examinations: Sequence[Examination], asked_gpus: Sequence[AskedGpu]) -> dict[str, Any]:
     return {
-        "ok": not any(found.fails for found in examinations),
+        "ok": not any(found.fails or found.is_open for found in examinations),
         "gpus": [
             {"name": asked.title, "isa": str(asked.target), "detected": bool(asked.cards)}
             for asked in asked_gpus
@@ -140,7 +192,7 @@ def _tree_json(found: Examination) -> dict[str, Any]:
         "path": tree.path,
         "suite": tree.suite.name if tree.suite else None,
         "libraries": [_library_json(diagnosis) for diagnosis in found.diagnoses],
-        "fixes": list(map(str, found.fixes)),
+        "fixes": [str(fix) for fix in found.fixes if fix.is_command],
         "changed_hardware": found.changed_hardware,
         "unjudged": [{"path": m.path, "message": m.error or m.unopened} for m in tree.unjudged],
     }
@@ -150,7 +202,7 @@ def _library_json(diagnosis: Diagnosis) -> dict[str, Any]:
     return {
         "name": diagnosis.library.name,
         "size": diagnosis.library.size,
-        "saving": diagnosis.saving,
+        "saving": diagnosis.saving.size,
         "stale": list(diagnosis.stale),
         "warnings": list(diagnosis.warnings),
         "gpus": [_status_json(status) for status in diagnosis.statuses],
@@ -164,5 +216,6 @@ def _status_json(status: GpuStatus) -> dict[str, Any]:
         "harmless": status.harmless,
         "uses": list(map(str, status.uses)),
         "causes": list(status.causes),
-        "fix": str(status.fix) if status.fix else None,
+        "fix": _joined(fix for fix in status.fixes if fix.is_command) or None,
+        "advice": _joined(fix for fix in status.fixes if not fix.is_command) or None,
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Fit, Group
-from debgen.gpus.needs.coverage import states
+from debgen.gpus.needs.unit import states
 
 
 @dataclass(frozen=True)

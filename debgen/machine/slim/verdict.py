@@ -12,7 +12,7 @@ from debgen.formats.targets import CODE_SUFFIXES, kernel_directory
 from debgen.gpus.archmap import OVERRIDE, ArchMap, Fit, Group
 from debgen.gpus.needs import aotriton, coverage, requirements
 from debgen.gpus.needs.coverage import listed, near_cover, setting
-from debgen.gpus.needs.requirements import Unit
+from debgen.gpus.needs.unit import Unit
 from debgen.machine.slim.files import Slimmer
 
 _MOST_GAPS = 5
@@ -44,7 +44,7 @@ def conclude(slimmer: Slimmer) -> list[str]:
 
 def _compression_warnings(archmap: ArchMap, needed: Sequence[Unit]) -> list[str]:
     """Bundles keep their format, and with it a fault of the runtime that is no fault of slim's."""
-    files = [unit for unit in needed if not unit.kinds]
+    files = [unit for unit in needed if not unit.is_directory]
     if not any(name.startswith("compressed") for unit in files for name in unit.formats):
         return []
     return [
@@ -106,7 +106,7 @@ class _Judge:
         self.notes: list[str] = []
 
     def gpu(self, gpu: Target) -> None:
-        found, how = near_cover(self._archmap, self._parts_with_code(str(gpu), [gpu]), gpu)
+        found, how = near_cover(self._archmap, [self._parts_with_code(str(gpu), [gpu])], gpu)
         if not found.fit:
             self._lacking(f"the code for {gpu} needs opposite xnack or sramecc settings")
         uses = listed(self._archmap, found.uses)
@@ -123,7 +123,7 @@ class _Judge:
         ways: dict[str, list[str]] = {"Runs on": []}
         without_code = []
         for gpu in gpus:
-            found, how = near_cover(self._archmap, parts, gpu)
+            found, how = near_cover(self._archmap, [parts], gpu)
             needs = f" (only with {setting(found.needs)})" if found.needs else ""
             if found.fit:
                 ways.setdefault(f"Runs {how}" if how else "Runs on", []).append(f"{gpu}{needs}")
@@ -138,7 +138,7 @@ class _Judge:
         """All the bundles that have code for one of these GPUs. The others are reported."""
         has_code = {}
         for choice in {choice for unit in self._needed for choice in unit.choices}:
-            alone = Unit("", (choice,))
+            alone = [Unit("", (choice,))]
             has_code[choice] = any(near_cover(self._archmap, alone, gpu)[0].fit for gpu in gpus)
         gaps = []
         for unit in self._needed:
@@ -158,9 +158,9 @@ class _Judge:
         # A spoilt or absent file says more than a list of the ISAs that are there.
         for gpu in gpus:
             for gap in coverage.answer(self._archmap, [unit], gpu).gaps:
-                if gap.defects or (unit.kinds and self._archmap.best_fit(gap.targets, gpu)):
+                if gap.defects or (unit.is_directory and self._archmap.best_fit(gap.targets, gpu)):
                     return f"{path} ({printable(gap.cause)})"
-        if missing < len(unit.choices) and not unit.kinds:
+        if missing < len(unit.choices) and not unit.is_directory:
             return f"{missing} of the {len(unit.choices)} bundles of {path}"
         return f"{path} (it has {listed(self._archmap, unit.targets) or 'none'})"
 

@@ -1,0 +1,89 @@
+"""What `debgen setup` or `debgen slim` would free, and the command for it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from debgen.base import names
+from debgen.formats.model import Member
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap
+from debgen.gpus.needs import aotriton, coverage
+from debgen.machine.doctor.fixes import Fix
+from debgen.machine.doctor.survey import Library, ScannedTree
+from debgen.packs import table
+from debgen.packs.summary import summarise
+
+
+@dataclass(frozen=True)
+class Saving:
+    size: int  # a forecast, in bytes
+    fix: Fix
+
+
+class Saver:
+    def __init__(
+        self, archmap: ArchMap, tree: ScannedTree, gpus: Sequence[Target], setup: Fix
+    ) -> None:
+        self._archmap = archmap
+        self._tree = tree
+        self._gpus = list(dict.fromkeys(gpus))
+        self._setup = setup
+        # slim refuses to keep a GPU that some file lacks. Then every GPU's code is kept.
+        units = [unit for each in tree.libraries if not each.packages for unit in each.units]
+        units = [unit for unit in units if not unit.optional] or units
+        self._slim_names_gpus = all(coverage.near_cover(archmap, units, gpu)[0].fit for gpu in gpus)
+
+    def of(self, library: Library) -> Saving:
+        if library.split:
+            return Saving(self._in_spare_groups(library), self._setup)
+        if library.packages:
+            return Saving(self._by_packing(library.members, self._gpus), self._setup)
+        # Neither command follows a link out of the place that it is given.
+        members = [m for m in library.members if not (m.link or m.path.startswith("../"))]
+        gpus = self._gpus if self._slim_names_gpus else []
+        keep = f" --gpu {','.join(map(str, gpus))}" if gpus else ""
+        fix = Fix(f"debgen slim --in-place{keep}", (self._place(library),))
+        return Saving(self._by_packing(members, gpus), fix)
+
+    def _place(self, library: Library) -> str:
+        """A library and its kernel files must be packed together."""
+        if library.wheel:
+            return library.wheel.site
+        paths = [unit.path.partition("*")[0] for unit in library.units]
+        paths += [unit.reader for unit in library.units if unit.reader]
+        if not os.path.isdir(self._tree.path) and len(set(paths)) == 1:
+            return self._tree.path
+        above = os.path.commonpath([self._tree.on_disk(os.path.dirname(path)) for path in paths])
+        return above.removesuffix(f"/{aotriton.IMAGES}")  # slim knows them by that name
+
+    def _in_spare_groups(self, library: Library) -> int:
+        """Of a library that is split, only whole group packages can go."""
+        assert library.split
+        built = library.split.built
+        kept = self._kept([target for targets in built.values() for target in targets], self._gpus)
+        spare = {
+            names.group_package(library.name, group)
+            for group, targets in built.items()
+            if kept.isdisjoint(targets)
+        }
+        return sum(m.size for m in library.members if library.packages[m.path].name in spare)
+
+    def _by_packing(self, members: Sequence[Member], gpus: Sequence[Target]) -> int:
+        """The code of other GPUs goes, and the rest is compressed."""
+        of_aotriton = aotriton.files(self._archmap, members)
+        saved = 0
+        for member in members:
+            found = of_aotriton.get(member.path)
+            saved += member.size if found and not self._kept(found.targets, gpus) else 0
+
+        summary = summarise(self._archmap, [m for m in members if m.path not in of_aotriton])
+        kept = self._kept(list(summary.targets), gpus)
+        if not kept:
+            return saved  # A library that has nothing for these GPUs is better removed.
+        for target, usage in summary.targets.items():
+            saved += usage.saved_by_packs if target in kept else usage.stored
+        return saved + summary.shared_saving
+
+    def _kept(self, targets: Sequence[Target], gpus: Sequence[Target]) -> set[Target]:
+        return table.worth_keeping(self._archmap, targets, gpus) if gpus else set(targets)

@@ -1,0 +1,116 @@
+"""The fix for a GPU that sound files do not serve: a variable to set or unset.
+
+Each candidate is tried on paper first, so only one that works is ever printed.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from debgen.gpus import override, visible
+from debgen.gpus.archmap import OVERRIDE, ArchMap, Fit
+from debgen.gpus.gpu import Gpu
+from debgen.gpus.needs import coverage
+from debgen.gpus.needs.coverage import Answer
+from debgen.machine.doctor.asked import AskedGpu
+from debgen.machine.doctor.fixes import Fix
+from debgen.machine.doctor.survey import Library
+
+NEAR_SWITCH = "AMDGPU_PACKS_NEAR"
+
+Change = Mapping[str, str | None]  # None unsets a variable
+
+
+@dataclass(frozen=True)
+class Variables:
+    archmap: ArchMap
+    libraries: Sequence[Library]
+    asked_gpus: Sequence[AskedGpu]
+    environment: Mapping[str, str]
+
+    def answer(self, library: Library, asked: AskedGpu, change: Change | None = None) -> Answer:
+        """Whether the library serves this GPU, in the user's environment with this change."""
+        environment = self._changed(change or {})
+        units = library.units
+        if environment.get(NEAR_SWITCH) == "0":
+            units = [unit._replace(near=frozenset()) for unit in units]
+        gpu = asked.as_seen(self.archmap, library.suite, environment)
+        answer = coverage.answer(self.archmap, units, gpu, library.suite)
+        if cause := self._wrong_override(library, asked, environment):
+            return Answer(gpu, Fit.NO, (), (), (cause,))
+        return answer
+
+    def _wrong_override(
+        self, library: Library, asked: AskedGpu, environment: Mapping[str, str]
+    ) -> str | None:
+        """The code would load, and not run. Within a generation, people get by with many values."""
+        isa = self.archmap.isas.get(asked.target.processor)
+        for card in asked.cards[:1]:
+            name = override.variable_for(card, library.suite, environment)
+            forced = asked.forced_isa(self.archmap, library.suite, environment)
+            if name and forced is None:
+                return f"{name} names no ISA, which stops the runtime"
+            if isa and forced and self.archmap.isas[forced].version[0] != isa.version[0]:
+                return f"{name} gives it {forced} code, which is for another generation"
+        return None
+
+    def setting(self, library: Library, asked: AskedGpu) -> tuple[Change, Fix] | None:
+        """A change that serves this GPU and, for this library, costs no other one."""
+        for change in self._candidates(library, asked):
+            if self.answer(library, asked, change).fit and not self._harms(library, asked, change):
+                return change, Fix(_command(change), remark=self._limits(library, asked, change))
+        return None
+
+    def hiding(self, kept: Sequence[Gpu]) -> Fix | None:
+        command = visible.hiding(self._cards(), kept, self.environment)
+        return Fix(command) if command else None
+
+    def _candidates(self, library: Library, asked: AskedGpu) -> Iterator[Change]:
+        """The least drastic first."""
+        if self.environment.get(NEAR_SWITCH) == "0":
+            yield {NEAR_SWITCH: None}
+        unset = dict.fromkeys(override.variables(self.environment) if asked.cards else ())
+        if unset:
+            yield unset
+        yield {"HSA_XNACK": "0" if self.environment.get("HSA_XNACK") == "1" else "1"}
+        isa = self.archmap.isas.get(asked.target.processor)
+        if isa and isa.override and not asked.cards:
+            yield {OVERRIDE: self.archmap.isas[isa.override].dotted}
+        for needy in self._needy(unset), asked.cards:
+            if values := override.settings(self.archmap, self._cards(), library.suite, needy):
+                yield {**unset, **values}
+
+    def _needy(self, unset: Change) -> list[Gpu]:
+        """The cards that some library does not serve as they are. One command should do for all."""
+        needy: list[Gpu] = []
+        for asked in self.asked_gpus:
+            if not all(self.answer(library, asked, unset).fit for library in self.libraries):
+                needy += asked.cards
+        return needy
+
+    def _harms(self, library: Library, asked: AskedGpu, change: Change) -> bool:
+        """Types of node are different machines, each with its own variables."""
+        for other in self.asked_gpus if asked.cards else [asked]:
+            if self.answer(library, other).fit and not self.answer(library, other, change).fit:
+                return True
+        return False
+
+    def _limits(self, library: Library, asked: AskedGpu, change: Change) -> str:
+        if not asked.cards and len(self.asked_gpus) > 1:
+            return f"only on {asked.title} nodes"
+        harmed = [other.name for other in self.libraries if self._harms(other, asked, change)]
+        return f"not for programs that use {harmed[0]}" if harmed else ""
+
+    def _cards(self) -> list[Gpu]:
+        return [card for asked in self.asked_gpus for card in asked.cards]
+
+    def _changed(self, change: Change) -> dict[str, str]:
+        merged = {**self.environment, **change}
+        return {name: value for name, value in merged.items() if value is not None}
+
+
+def _command(change: Change) -> str:
+    unset = [name for name, value in change.items() if value is None]
+    settings = [f"{name}={value}" for name, value in change.items() if value is not None]
+    parts = [f"unset {' '.join(unset)}"] if unset else []
+    parts += [f"export {' '.join(settings)}"] if settings else []
+    return "; ".join(parts)
