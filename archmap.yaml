@@ -782,6 +782,7 @@ libraries:
   libggml-hip.so:
     on-demand: It is a plug-in, and calls only ggml, HIP, hipBLAS and rocBLAS, with no kernel.
     private-kernels: All are instances of templates, and no installed header declares one.
+    near-gpus: A gfx1031 dispatches what it does under the override, in products and attention.
   librccl.so.1:
     on-demand: It calls no GPU library but HIP, and its headers take and give no kernel.
     private-kernels: No installed header declares one.

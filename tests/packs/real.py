@@ -25,11 +25,14 @@ SONAMES = {
 
 
 class RealLibrary(Chroot):
-    """/build has the trees "fat" and "packed". The second has code for `isas` alone."""
+    """/build has the trees "fat" and "packed". The second has code for `isas` alone.
 
-    def __init__(self, suite, package, isas):
+    The packages in `users` go into both trees too, and those in `installed` into the chroot.
+    """
+
+    def __init__(self, suite, package, isas, users=(), installed=()):
         tracing = () if suite == "trixie" else ("libroctx64-4",)
-        super().__init__(suite, packages=(*RUNTIME[suite], *tracing))
+        super().__init__(suite, packages=(*RUNTIME[suite], *tracing, *installed))
         self.package = package
         shutil.copy(loader(), self.shared)
         self.run(f"cp {loader().name} /{LIB} && ldconfig")
@@ -37,14 +40,20 @@ class RealLibrary(Chroot):
         subprocess.run(command, check=True)
 
         self._copy(unpacked_package(suite, package), "fat")
+        for user in users:
+            self._link(unpacked_package(suite, user), self.shared / "fat")
         root = self._copy(self.shared / "fat", "packed")
         home = PackDestination(package, root, None)
         self.packed = pack_tree(root, home, MAP, Settings(threads=2), keep=only(*isas))
 
     def _copy(self, tree, name):
-        """Packing replaces files and never writes into one, so hard links will do."""
         shutil.rmtree(self.shared / name, ignore_errors=True)
-        return shutil.copytree(tree, self.shared / name, symlinks=True, copy_function=os.link)
+        return self._link(tree, self.shared / name)
+
+    @staticmethod
+    def _link(tree, copy):
+        """Packing replaces files and never writes into one, so hard links will do."""
+        return shutil.copytree(tree, copy, symlinks=True, copy_function=os.link, dirs_exist_ok=True)
 
     def split_with_only(self, group):
         """Make the tree "split", in which Tensile's files of other groups are not installed."""
@@ -57,12 +66,20 @@ class RealLibrary(Chroot):
         move_data_files(root, self.package, groups, (), MAP)
         return root
 
+    def path_in(self, tree):
+        return f"/build/{tree}/{LIB}/{SONAMES[self.package]}"
+
     def command(self, tree, workload):
         """The command, and the variables that it needs."""
-        library = f"/build/{tree}/{LIB}/{SONAMES[self.package]}"
+        library = self.path_in(tree)
         holder = library if workload == "rocblas" else "/build/calls.so"
         return PretendGpus.call_command(workload, holder), {"LIBRARY": library}
 
     def call(self, tree, workload, *gpus, check=True, **variables):
         command, needed = self.command(tree, workload)
         return PretendGpus(self, *gpus).run(command, env={**needed, **variables}, check=check)
+
+
+def launches(run):
+    """What was dispatched, but for the code's bytes, which name the GPU."""
+    return [(d.agent, d.kernel, d.grid, d.workgroup, d.argument_bytes) for d in run.dispatches]

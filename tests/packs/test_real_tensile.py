@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from tests.pretend_gpu import PretendGpus
 from tests.support.cli import debgen
 
-from .real import RealLibrary
+from .real import RealLibrary, launches
 
 pytestmark = [pytest.mark.chroot, pytest.mark.long]
 
@@ -33,16 +34,17 @@ def assert_stopped(run, *words):
     assert all(word in run.stderr for word in words), run.stderr
 
 
-def launches(run):
-    return [(d.agent, d.kernel, d.grid, d.workgroup, d.argument_bytes) for d in run.dispatches]
-
-
 @pytest.mark.parametrize("gpus", [["gfx90a"], ["gfx90a:xnack+"], ["gfx1030", "gfx1100"]], ids=str)
 def test_rocblas_dispatches_the_same_kernels_from_the_same_bytes(rocblas, gpus):
     assert not rocblas.packed.notices
     fat = rocblas.call("fat", "gemm", *gpus, check=False, **NO_CACHE)
     packed = rocblas.call("packed", "gemm", *gpus, check=False)
     assert fat.dispatches and (packed.dispatches, packed.stdout) == (fat.dispatches, fat.stdout)
+
+
+@pytest.mark.parametrize("gpu", ["gfx1030", "gfx1031"])
+def test_rocblas_computes_the_right_product(rocblas, gpu):
+    assert PretendGpus(rocblas, gpu).compute("rocblas", rocblas.path_in("packed")).right_on == {0}
 
 
 def test_rocblas_initialize_loads_the_same_code_from_one_group(rocblas):

@@ -1,0 +1,3 @@
+from tests.formats.conftest import library, linker
+
+__all__ = ["library", "linker"]
