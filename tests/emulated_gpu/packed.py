@@ -18,8 +18,8 @@ def unpack_packs(deb, directory):
     return directory
 
 
-def compute(gpus, workload, tree, soname, **options):
+def compute(gpus, workload, tree, soname, env=None, **options):
     """gpus.compute() with a library of the unpacked `tree`, which is relative to /build."""
     libraries = f"/build/{tree}/{LIBRARIES}"
-    env = {"LD_LIBRARY_PATH": libraries}
+    env = {"LD_LIBRARY_PATH": libraries, **(env or {})}
     return gpus.compute(workload, f"{libraries}/{soname}", env=env, **options)

@@ -1,5 +1,7 @@
 """Debian's libraries compute right answers, fat and converted: a part of `make real-stack`."""
 
+import subprocess
+
 import pytest
 
 from debgen.gpus import archmap
@@ -121,3 +123,25 @@ def test_a_near_gpu_beside_one_with_its_own_code(machine, suite, name, workload)
         assert library.packs(workload, *gpus).right_on == {0, 1}
     # The control: Debian's own library cannot serve that GPU.
     assert library.fat(workload, "gfx1031", check=False).right_on == set()
+
+
+# Tells a library that a gfx1030 is a gfx1031.
+MISNAMING = """
+#include <dlfcn.h>
+#include <string.h>
+int hipGetDevicePropertiesR0600(char *properties, int device) {
+    int (*real)(char *, int) = dlsym(dlopen("libamdhip64.so.7", RTLD_LAZY), __func__);
+    int status = real(properties, device);
+    memcpy(memmem(properties, 1400, "gfx1030", 7), "gfx1031", 7);
+    return status;
+}
+"""
+
+
+def test_rocprim_goes_wrong_if_the_gpu_s_name_is_not_that_of_the_code(machine):
+    """The control for near GPUs: the workload would notice a loader that only renamed the code."""
+    library = machine("experimental", "rocsparse")
+    build = ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-xc", "-", "-o", "misnaming.so"]
+    subprocess.run(build, input=MISNAMING, text=True, cwd=library.chroot.host_path("/"), check=True)
+    results = library.fat("rocprim", "gfx1030", check=False, env={"LD_PRELOAD": "/misnaming.so"})
+    assert [answer.name for answer in results.wrong] == ["csrsort", "dense2csr"]

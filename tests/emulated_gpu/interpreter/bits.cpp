@@ -6,7 +6,7 @@ template <class T>
 static void define_logic(const std::string &stems, const std::string &suffix, T (*function)(T, T))
 {
     for (const std::string &stem : words_of(stems)) {
-        operation("s_" + stem + suffix, function, SETS_SCC);
+        operation_with_scc("s_" + stem + suffix, function);
         operation("v_" + stem + suffix, function);
         // This is how an "if" starts: it narrows EXEC, and keeps the old one for afterwards.
         define("s_" + stem + "_saveexec" + suffix, [=](Wave &wave, const Instruction &in) {
@@ -40,23 +40,17 @@ template <class T> static void define_for_width(const std::string &suffix)
 
     operation(names("s_mov v_mov v_accvgpr_read v_accvgpr_write v_accvgpr_mov"),
               [](T a) { return a; });
-    operation(
-        names("s_not"), [](T a) { return ~a; }, SETS_SCC);
+    operation_with_scc(names("s_not"), [](T a) { return ~a; });
     operation(names("v_not"), [](T a) { return ~a; });
-    operation(
-        names("s_lshl"), [](T a, u32 n) { return a << n % WIDTH; }, SETS_SCC);
-    operation(
-        names("s_lshr"), [](T a, u32 n) { return a >> n % WIDTH; }, SETS_SCC);
+    operation_with_scc(names("s_lshl"), [](T a, u32 n) { return a << n % WIDTH; });
+    operation_with_scc(names("s_lshr"), [](T a, u32 n) { return a >> n % WIDTH; });
     operation(names("v_lshlrev"), [](u32 n, T a) { return a << n % WIDTH; });
     operation(names("v_lshrrev"), [](u32 n, T a) { return a >> n % WIDTH; });
     operation(names("s_bfm v_bfm"),
               [](u32 width, u32 shift) { return ((T(1) << width % WIDTH) - 1) << shift % WIDTH; });
-    operation(
-        names("s_bitset0"), [](u32 n, T a) { return a & ~(T(1) << n % WIDTH); }, ACCUMULATES);
-    operation(
-        names("s_bitset1"), [](u32 n, T a) { return a | T(1) << n % WIDTH; }, ACCUMULATES);
-    operation(
-        names("s_bcnt1_i32"), [](T a) { return std::popcount(a); }, SETS_SCC);
+    accumulation(names("s_bitset0"), [](u32 n, T a) { return a & ~(T(1) << n % WIDTH); });
+    accumulation(names("s_bitset1"), [](u32 n, T a) { return a | T(1) << n % WIDTH; });
+    operation_with_scc(names("s_bcnt1_i32"), [](T a) { return std::popcount(a); });
     operation(names("s_ff1_i32 s_ctz_i32 v_ffbl v_ctz_i32"),
               [](T a) { return a ? std::countr_zero(a) : -1; });
 
@@ -101,17 +95,15 @@ static u32 permute_bytes(u32 high, u32 low, u32 selectors)
 static void define_fields()
 {
     // The scalar forms take the shift and the width from the two halves of one operand.
-    operation(
-        "s_bfe_u32", [](u32 a, u32 b) -> u32 { return bit_field(a, b % 32, (b >> 16) % 128); },
-        SETS_SCC);
-    operation(
-        "s_bfe_u64", [](u64 a, u32 b) { return bit_field(a, b % 64, (b >> 16) % 128); }, SETS_SCC);
-    operation(
-        "s_bfe_i32",
-        [](i32 a, u32 b) -> i32 { return signed_bit_field(a, b % 32, (b >> 16) % 128); }, SETS_SCC);
-    operation(
-        "s_bfe_i64", [](i64 a, u32 b) { return signed_bit_field(a, b % 64, (b >> 16) % 128); },
-        SETS_SCC);
+    operation_with_scc("s_bfe_u32",
+                       [](u32 a, u32 b) -> u32 { return bit_field(a, b % 32, (b >> 16) % 128); });
+    operation_with_scc("s_bfe_u64",
+                       [](u64 a, u32 b) { return bit_field(a, b % 64, (b >> 16) % 128); });
+    operation_with_scc("s_bfe_i32", [](i32 a, u32 b) -> i32 {
+        return signed_bit_field(a, b % 32, (b >> 16) % 128);
+    });
+    operation_with_scc("s_bfe_i64",
+                       [](i64 a, u32 b) { return signed_bit_field(a, b % 64, (b >> 16) % 128); });
     operation("v_bfe_u32", [](u32 a, u32 shift, u32 width) -> u32 {
         return bit_field(a, shift % 32, width % 32);
     });
@@ -134,10 +126,8 @@ void define_bits()
     define_for_width<u64>("_b64");
     define_fields();
 
-    operation(
-        "s_ashr_i32", [](i32 a, u32 n) { return a >> n % 32; }, SETS_SCC);
-    operation(
-        "s_ashr_i64", [](i64 a, u32 n) { return a >> n % 64; }, SETS_SCC);
+    operation_with_scc("s_ashr_i32", [](i32 a, u32 n) { return a >> n % 32; });
+    operation_with_scc("s_ashr_i64", [](i64 a, u32 n) { return a >> n % 64; });
     operation("v_ashrrev_i32", [](u32 n, i32 a) { return a >> n % 32; });
     operation("v_ashrrev_i64", [](u32 n, i64 a) { return a >> n % 64; });
     operation("v_bcnt_u32_b32", [](u32 a, u32 b) { return std::popcount(a) + b; });

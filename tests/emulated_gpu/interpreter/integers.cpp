@@ -46,8 +46,7 @@ static void define_sums()
     operation("v_sub_u16 v_sub_nc_u16", [](u16 a, u16 b) -> u16 { return a - b; });
     operation("s_add_nc_u64", [](u64 a, u64 b) { return a + b; });
     operation("s_sub_nc_u64", [](u64 a, u64 b) { return a - b; });
-    operation(
-        "s_abs_i32", [](i32 a) -> u32 { return std::abs(i64(a)); }, SETS_SCC);
+    operation_with_scc("s_abs_i32", [](i32 a) -> u32 { return std::abs(i64(a)); });
 
     operation("v_add3_u32", [](u32 a, u32 b, u32 c) { return a + b + c; });
     operation("v_xad_u32", [](u32 a, u32 b, u32 c) { return (a ^ b) + c; });
@@ -63,8 +62,7 @@ static void define_products()
 {
     operation("s_mul_i32 v_mul_lo_u32", [](u32 a, u32 b) { return a * b; });
     operation("s_mul_u64", [](u64 a, u64 b) { return a * b; });
-    operation(
-        "s_mulk_i32", [](i16 a, u32 b) { return a * b; }, ACCUMULATES);
+    accumulation("s_mulk_i32", [](i16 a, u32 b) { return a * b; });
     operation("s_mul_hi_u32 v_mul_hi_u32", [](u32 a, u32 b) -> u32 { return u64(a) * b >> 32; });
     operation("s_mul_hi_i32 v_mul_hi_i32", [](i32 a, i32 b) -> i32 { return i64(a) * b >> 32; });
     operation("v_mul_lo_u16", [](u16 a, u16 b) -> u16 { return u32(a) * b; });

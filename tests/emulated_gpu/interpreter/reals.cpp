@@ -61,11 +61,9 @@ template <class T> static void define_for_type(const std::string &suffix)
     operation(names("min min_num"), [](T a, T b) { return std::fmin(a, b); });
     operation(names("max max_num"), [](T a, T b) { return std::fmax(a, b); });
     operation(names("fma fmaak fmamk"), [](T a, T b, T c) { return std::fma(a, b, c); });
-    operation(
-        names("fmac"), [](T a, T b, T c) { return std::fma(a, b, c); }, ACCUMULATES);
+    accumulation(names("fmac"), [](T a, T b, T c) { return std::fma(a, b, c); });
     operation(names("mad madak madmk"), [](T a, T b, T c) { return a * b + c; });
-    operation(
-        names("mac"), [](T a, T b, T c) { return a * b + c; }, ACCUMULATES);
+    accumulation(names("mac"), [](T a, T b, T c) { return a * b + c; });
 
     operation(names("rcp rcp_iflag s_rcp"), [](T a) { return 1 / a; });
     operation(names("rsq"), [](T a) { return 1 / std::sqrt(a); });

@@ -29,11 +29,7 @@ void apply_dpp(Instruction &instruction);
 // reals.cpp. Applies the modifiers "mul", "div" and "clamp".
 f64 scale_and_clamp(const Instruction &instruction, f64 result);
 
-enum Effect {
-    PLAIN,
-    SETS_SCC,    // to whether the result is not 0
-    ACCUMULATES, // the destination is the last source too
-};
+enum Effect { PLAIN, SETS_SCC, ACCUMULATES };
 
 template <class Result, class... Sources, size_t... N>
 Action arithmetic(Result (*function)(Sources...), Effect effect, std::index_sequence<N...>)
@@ -55,14 +51,25 @@ Action arithmetic(Result (*function)(Sources...), Effect effect, std::index_sequ
 }
 
 template <class Result, class... Sources>
-void operation(const std::string &names, Result (*function)(Sources...), Effect effect = PLAIN)
+Action arithmetic(Result (*function)(Sources...), Effect effect)
 {
-    define(names, arithmetic(function, effect, std::index_sequence_for<Sources...>{}));
+    return arithmetic(function, effect, std::index_sequence_for<Sources...>{});
 }
 
 // Define "destination = function(sources...)". The lambda's signature gives the operands' types.
-template <class Lambda>
-void operation(const std::string &names, Lambda function, Effect effect = PLAIN)
+template <class Lambda> void operation(const std::string &names, Lambda function)
 {
-    operation(names, +function, effect);
+    define(names, arithmetic(+function, PLAIN));
+}
+
+// The same, and SCC tells whether the result is not 0.
+template <class Lambda> void operation_with_scc(const std::string &names, Lambda function)
+{
+    define(names, arithmetic(+function, SETS_SCC));
+}
+
+// The same, with the destination as the last source too.
+template <class Lambda> void accumulation(const std::string &names, Lambda function)
+{
+    define(names, arithmetic(+function, ACCUMULATES));
 }
