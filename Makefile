@@ -56,6 +56,7 @@ bench: system $(VENV)/dev
 generated: $(VENV)/dev
 	for example in debian-examples/*/; do $(BIN)/debgen generate $$example || exit; done
 	$(BIN)/python -m tools.schemas
+	$(BIN)/python -m tools.cards
 	$(BIN)/python -m debgen.check.manual >docs/tags.md
 
 system:

@@ -1,6 +1,6 @@
 """Small pieces of the text that people read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Goes with every warning that a GPU has no code.
 MISSING_CODE_SYMPTOM = (
@@ -19,6 +19,16 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def unique(items: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def listed(items: Iterable[object], joint: str = "and") -> str:
+    """As in "a, b and c", with each item once. There must be at least one."""
+    *most, last = unique(map(str, items))
+    return f"{', '.join(most)} {joint} {last}" if most else last
 
 
 def counted(number: int, noun: str) -> str:

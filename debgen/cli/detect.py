@@ -12,10 +12,10 @@ from debgen.gpus.gpu import Survey
 from debgen.gpus.names import names_a_gpu, survey_names
 from debgen.gpus.reports import paste, read_report
 from debgen.gpus.sysfs import read_machine
-from debgen.machine import marker
+from debgen.machine import installed, marker
 from debgen.machine.detect import answer
 from debgen.machine.detect.choice import EXIT_STATUS
-from debgen.machine.detect.detection import Detection, detect
+from debgen.machine.detect.detection import Detection, Question, detect
 
 
 @click.command("detect", short_help="Tell which package a machine's GPU needs.")
@@ -30,9 +30,7 @@ from debgen.machine.detect.detection import Detection, detect
     help="Answer for this ISA, PCI ID or product name. Repeatable.",
 )  # fmt: skip
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@click.option(
-    "-q", "--quiet", is_flag=True, help="Print only the group packages; for libraries, without apt."
-)
+@click.option("-q", "--quiet", is_flag=True, help="Print only the names to give to apt install.")
 @click.option(
     "--marker", "marker_path", metavar="FILE", type=click.Path(),
     help="Build amdgpu-local, which makes apt fetch only these GPUs' group packages.",
@@ -77,7 +75,7 @@ def command(
     if more and not gpus:
         raise UserError(f'"{more[0]}" names a GPU, not a package', remedy=f'use --gpu "{more[0]}"')
     gpus, packages = gpus + more, tuple(word for word in packages if word not in more)
-    found = detect(
+    question = Question(
         archmap,
         _survey(archmap, sysfs, report, gpus),
         packages,
@@ -87,6 +85,7 @@ def command(
         local=report is None and not gpus,
         brief=quiet,
     )
+    found = detect(question)
     install_marker = (
         None if marker_path is None else _build_marker(archmap, found, marker_path, root)
     )
@@ -99,7 +98,7 @@ def command(
 
 
 def _print_quietly(found: Detection, install_marker: str | None) -> None:
-    for name in found.packages if found.choice.matches else found.choice.groups:
+    for name in found.apt_names if found.choice.matches else found.choice.groups:
         click.echo(name)
     if found.choice.status == "none":
         say("debgen: found no AMD GPU")
@@ -135,6 +134,6 @@ def _build_marker(archmap: ArchMap, found: Detection, path: str, root: str) -> s
         raise UserError("no marker is built while a GPU is unknown", remedy="name them with --gpu")
     # Beside an unknown GPU an integrated one is not wanted, but it may be the main one.
     kept = marker.kept_groups(archmap, (*choice.gpus[:1], *choice.wanted), fixed)
-    install = marker.install_command(archmap, path, kept, found.libraries, root)
+    install = marker.install_command(archmap, path, kept, installed.split_libraries(root), root)
     marker.write(path, marker.control(archmap, kept))
     return install

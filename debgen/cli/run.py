@@ -10,7 +10,7 @@ import click
 
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.gpus.sysfs import read_machine
-from debgen.machine import installed, launch, runtime
+from debgen.machine import launch, runtime
 
 
 @click.command(
@@ -36,6 +36,8 @@ def command(
 ) -> None:
     """Run COMMAND with only the chosen GPUs visible.
 
+    If one of them needs HSA_OVERRIDE_GFX_VERSION and you have not set it, it is set.
+
     COMMAND takes the place of this process, so it gets the signals. A ROCR_VISIBLE_DEVICES that
     is already set, as by Slurm, is narrowed and never widened.
 
@@ -56,13 +58,12 @@ def command(
     if not survey.gpus:
         say(f"debgen: {survey.doubt or 'found no AMD GPU to run on'}")
         sys.exit(1)
-    libraries = installed.split_libraries(root)
     suite = runtime.find_suite(archmap, root)
     wanted = [int(number) for number in numbers.split(",")] if numbers else []
-    devices = launch.select_devices(archmap, survey.gpus, wanted, libraries, suite, os.environ)
-    plan = launch.prepare(archmap, devices, suite, os.environ)
-    for warning in plan.warnings:
-        say(f"debgen: warning: {warning}")
+    devices = launch.select_devices(archmap, survey.gpus, wanted, suite, os.environ, root)
+    plan = launch.prepare(archmap, devices, suite, os.environ, root)
+    for notice in plan.notices:
+        say(f"debgen: {notice}")
     if only_print:
         for name, value in plan.variables.items():
             click.echo(os.fsencode(f"export {name}={shlex.quote(value)}"))

@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from debgen.base import names
+from debgen.base.deb822 import Stanza
 from debgen.base.errors import UserError
 from debgen.base.textfile import read_or_empty
 from debgen.formats.target_id import Target
 from debgen.machine import dpkg
-from debgen.machine.detect.package import GpuPackage, holds_gpu_code
 from debgen.packs import manifest
+
+# Before Debian declared X-ROCm-GPU-Architecture, these were its libraries with GPU code.
+_UNDECLARED = r"lib(rocblas|rocfft|rocrand|rocsolver|rocsparse|rccl|miopen)[0-9]+"
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,6 @@ class SplitLibrary:
     built: Mapping[str, tuple[Target, ...]]  # by group, installed or not
     installed: tuple[str, ...]  # the groups whose package is installed
     common_targets: tuple[Target, ...] = ()  # code that is in no group package
-
-    def as_gpu_package(self) -> GpuPackage:
-        return GpuPackage(self.package, self.built, targets=self.common_targets or None, packs=True)
 
 
 def split_libraries(root: str = "/") -> tuple[SplitLibrary, ...]:
@@ -59,12 +59,20 @@ def _read_split(root: str, package: str, triplet: str) -> SplitLibrary:
     return SplitLibrary(package, triplet, built, installed, common_targets)
 
 
-def unsplit_libraries(root: str) -> list[str]:
+def unsplit_libraries(root: str) -> list[dpkg.InstalledPackage]:
     """The installed libraries that hold GPU code and are not part of a split."""
     found = []
     for package in dpkg.packages(root, r"(?s)\APackage: lib.*(?:roc|rccl|miopen|-slim\n)"):
-        companion = names.is_companion(package.name) or package.name.endswith(names.COMMON_SUFFIX)
+        of_a_split = package.name.endswith((names.COMMON_SUFFIX, names.all_groups("")))
+        companion = names.is_companion(package.name) or of_a_split
         of_a_group = any(map(names.is_virtual, package.fields.related_names("Provides")))
         if holds_gpu_code(package.fields) and not (companion or of_a_group):
-            found.append(package.name)
+            found.append(package)
     return found
+
+
+def holds_gpu_code(stanza: Stanza) -> bool:
+    """By what the package declares, by its name, or because `debgen slim` made it."""
+    original = stanza.package.removesuffix(names.SLIM_SUFFIX)
+    is_slim = original != stanza.package and original in stanza.related_names("Provides")
+    return is_slim or names.GPU_FIELD in stanza or bool(re.fullmatch(_UNDECLARED, original))

@@ -4,28 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from debgen.base.errors import UserError
-from debgen.gpus import visible
-from debgen.gpus.archmap import ArchMap, Suite
+from debgen.base.wording import listed, unique
+from debgen.gpus import override, visible
+from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.gpu import Gpu, Survey
 from debgen.machine import health
-from debgen.machine.detect.advice.situation import listed
-from debgen.machine.detect.choice import choose, group_name, unique
-from debgen.machine.installed import SplitLibrary
+from debgen.machine.detect.catalogue import installed_packages
+from debgen.machine.detect.choice import choose, group_name, usual_fit
+from debgen.machine.doctor.advice import advise
 
 
 @dataclass(frozen=True)
 class Launch:
     variables: Mapping[str, str]
-    warnings: tuple[str, ...]
+    notices: tuple[str, ...]
 
 
 def select_devices(
     archmap: ArchMap,
     gpus: Sequence[Gpu],
     numbers: Sequence[int],
-    libraries: Sequence[SplitLibrary],
     suite: Suite | None,
     environment: Mapping[str, str],
+    root: str,
 ) -> list[visible.Device]:
     """The numbered devices among those in view; by default, all that are like the main one."""
     seen = visible.devices(gpus, environment, suite)
@@ -36,13 +37,13 @@ def select_devices(
             remedy = "the second list counts within the first" if twice else "ask for a GPU"
             raise UserError(f"no GPU is visible with {listed(settings)}", remedy=remedy)
         raise UserError(f"ROCm cannot use {listed(gpus)}", remedy="`debgen detect` says why")
-    menu = ", ".join(f"{number} is {device.gpu}" for number, device in enumerate(seen))
     for number in numbers:
         if number >= len(seen):
+            menu = ", ".join(f"{place} is {device.gpu}" for place, device in enumerate(seen))
             raise UserError(f"there is no GPU {number} among the visible ones", remedy=menu)
     chosen = [seen[number] for number in dict.fromkeys(numbers)]
     if not numbers:
-        packages = [library.as_gpu_package() for library in libraries]
+        packages = list(installed_packages(root).values())
         main = choose(archmap, Survey(tuple(d.gpu for d in seen)), packages, suite).gpus[0]
         chosen = [device for device in seen if device.gpu.isa == main.isa]
     for device in chosen:
@@ -58,6 +59,7 @@ def prepare(
     devices: Sequence[visible.Device],
     suite: Suite | None,
     environment: Mapping[str, str],
+    root: str,
 ) -> Launch:
     gpus = list(dict.fromkeys(device.gpu for device in devices))
     variables = {visible.ROCR: ",".join(device.token for device in devices)}
@@ -68,5 +70,42 @@ def prepare(
     if "GPU_DEVICE_ORDINAL" in environment:
         variables["GPU_DEVICE_ORDINAL"] = renumbered
 
-    warnings = health.of_the_runtime(archmap, gpus, suite, environment)
-    return Launch(variables, unique(warnings))
+    notices = []
+    needy = _needing_an_override(archmap, gpus, suite, environment, root)
+    overrides = override.settings(archmap, gpus, suite, needy)
+    if overrides is None:
+        notices.append(
+            f"{listed(needy)} needs an override, and this HIP would apply it to every GPU. "
+            "Choose that GPU alone."
+        )
+    elif overrides:
+        settings = " ".join(f"{name}={value}" for name, value in overrides.items())
+        notices.append(f"Set {settings}, since libraries have no code for {listed(needy)}.")
+        variables.update(overrides)
+    notices += health.of_the_runtime(archmap, gpus, suite, {**environment, **variables})
+    return Launch(variables, unique(notices))
+
+
+def _needing_an_override(
+    archmap: ArchMap,
+    gpus: Sequence[Gpu],
+    suite: Suite | None,
+    environment: Mapping[str, str],
+    root: str,
+) -> list[Gpu]:
+    """The user's own override wins. A packed library that serves near GPUs needs none."""
+    candidates = [
+        gpu
+        for gpu in gpus
+        if archmap.isas[gpu.isa or ""].override
+        and not override.variable_for(gpu, suite, environment)
+    ]
+    if not candidates:
+        return []
+    # All of them are judged, whichever the user's own lists leave visible.
+    unlisted = {k: v for k, v in environment.items() if not k.endswith("_VISIBLE_DEVICES")}
+    of_files = advise(archmap, root, candidates, unlisted, suite, local=True)
+    if of_files.sizes:
+        failing = {isa for _, isa in of_files.lacking}
+        return [gpu for gpu in candidates if gpu.isa in failing]
+    return [gpu for gpu in candidates if usual_fit(archmap, suite, gpu) in (None, Fit.OVERRIDE)]

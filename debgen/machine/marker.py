@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from debgen.base import names, programs, resources
 from debgen.base.errors import UserError, suggest
 from debgen.base.textfile import read_or_empty
+from debgen.base.wording import unique
 from debgen.formats import debbuild
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Gpu
 from debgen.machine import dpkg, installed
-from debgen.machine.detect.choice import unique
 
 GROUP_VARIABLE = "AMDGPU_GROUP"
 

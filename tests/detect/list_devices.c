@@ -1,4 +1,4 @@
-/* Prints the name of each device that the HIP runtime in argv[1] shows, in its order. */
+/* Prints the PCI address of each device that the HIP runtime in argv[1] shows, in its order. */
 #include <dlfcn.h>
 #include <stdio.h>
 
@@ -8,14 +8,14 @@ int main(int argc, char **argv)
     if (!hip)
         return 1;
     int (*get_count)(int *) = dlsym(hip, "hipGetDeviceCount");
-    int (*get_name)(char *, int, int) = dlsym(hip, "hipDeviceGetName");
+    int (*get_address)(char *, int, int) = dlsym(hip, "hipDeviceGetPCIBusId");
     int count = 0;
     get_count(&count);
     for (int device = 0; device < count; device++) {
-        char name[256];
-        if (get_name(name, sizeof name, device))
+        char address[256];
+        if (get_address(address, sizeof address, device))
             return 1;
-        printf("%s ", name);
+        printf("%s ", address);
     }
     puts("");
     return 0;

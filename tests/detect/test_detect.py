@@ -2,13 +2,16 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from debgen.base import resources
 from debgen.base.errors import UserError
 from debgen.machine import health
-from tests.detect.system import DEBIAN, TRIPLET, System, invoke
+from tests.detect.system import DEBIAN, SPLIT, TRIPLET, System, invoke
 from tests.support.archive import apt_environment
 from tests.support.cli import debgen
 from tests.support.sysfs import CARDS, Card
@@ -53,11 +56,26 @@ def test_one_screen(tmp_path):
         "Install: sudo apt install libfoo0-gfx10",
         "",
         "- libfoo0-gfx10 has code for gfx1030.",
-        "- libfoo0 has no code for RDNA 3 GPU (gfx1103).",
-        "- Navi 21 (gfx1030) works beside RDNA 3 GPU (gfx1103), but a program that uses every GPU "
-        "fails. Install the other group's package if there is one, or hide it with "
-        "`export ROCR_VISIBLE_DEVICES=1`.",
+        "- No package is chosen for the integrated RDNA 3 GPU (gfx1103). After installing, "
+        "`debgen doctor` says whether programs must be kept from seeing it.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("asked", "row"),
+    [
+        (["libfoo0"], "libfoo0-gfx11"),
+        (["libfat0"], "libfat0-gfx11 (once split; not in apt yet)"),
+        (["libnew0"], "libnew0-gfx11 (not in apt)"),
+        ([], "LIBRARY-gfx11 (for each library that is split)"),
+    ],
+)
+def test_the_report_always_names_the_group_and_its_package(tmp_path, asked, row):
+    system = System(tmp_path, "gfx1100")
+    system.offer_split("libfoo0")
+    system.offer({"libfat0": DEBIAN})
+    lines = invoke("detect", *asked, *system.options).stdout.splitlines()
+    assert lines[:2] == ["GPU 0:   Navi 31 (gfx1100), group gfx11", f"Package: {row}"]
 
 
 def test_json_of_a_gpu(tmp_path):
@@ -67,16 +85,47 @@ def test_json_of_a_gpu(tmp_path):
     }  # fmt: skip
 
 
-def test_quiet_prints_only_names_and_runs_no_apt(tmp_path):
+@pytest.mark.parametrize(
+    ("asked", "printed"),
+    [
+        ("LibFoo0-gfx8", "libfoo0-gfx11 libfoo0-gfx10"),
+        ("libfat0", "libfat0"),
+        ("editor", "editor"),
+        ("libnew0", "libnew0-gfx11 libnew0-gfx10"),
+        ("pytorch-rocm", "pytorch-rocm-gfx11 pytorch-rocm-gfx10"),
+    ],
+)
+def test_quiet_prints_what_apt_can_install_or_else_name_and_group(tmp_path, asked, printed):
     system = System(tmp_path, "gfx1030", "gfx1100")
-    trap = system.write("bin/apt-cache", f"#!/bin/sh\n: >'{tmp_path}/ran'\n")
-    trap.chmod(0o755)
-    env = {"PATH": str(trap.parent)}
-    result = debgen("detect", "-q", "LibFoo0-gfx8", *system.options, env=env)
-    assert (result.stdout, result.stderr) == ("libfoo0-gfx11\nlibfoo0-gfx10\n", "")
-    assert not (tmp_path / "ran").exists()
-    debgen("detect", "libfoo0", *system.options, env=env)
-    assert (tmp_path / "ran").exists()
+    system.offer_split("libfoo0")
+    system.offer({"libfat0": DEBIAN, "editor": None})
+    assert invoke("detect", "-q", asked, *system.options).stdout.split() == printed.split()
+
+
+def test_quiet_without_apt(tmp_path):
+    arguments = ("-q", "pytorch-rocm", "--gpu", "MI100", "--root", tmp_path)
+    result = debgen("detect", *arguments, env={"PATH": str(tmp_path)})
+    assert (result.stdout, "only a guess" in result.stderr) == ("pytorch-rocm-gfx9-cdna\n", True)
+
+
+@pytest.mark.parametrize("card", ["gfx803", "gfx1031", "gfx1201", HAWAII, UNKNOWN])
+def test_quiet_never_prints_nothing_and_succeeds(tmp_path, card):
+    system = System(tmp_path, card)
+    system.offer_split("libfoo0")
+    system.offer({"libold0": "gfx803", "editor": None})
+    system.offer({"needs": None}, "Depends: libold0")
+    system.offer({"likes": None}, "Recommends: libold0")
+    system.record("amdgpu-local", "Conflicts: amdgpu-code-gfx10")
+    for asked in ([], ["libfoo0"], ["needs"], ["likes"], ["editor"], ["unheard-of"]):
+        result = invoke("detect", "-q", *asked, *system.options, status=None)
+        assert bool(result.stdout) == (result.exit_code == 0), asked
+
+
+@pytest.mark.parametrize("asked", ["rocblas", "rocBLAS", "librocblas", "librocblas0"])
+def test_the_packages_name_is_suggested(tmp_path, asked):
+    system = System(tmp_path, "gfx1030")
+    system.offer({"librocblas4": DEBIAN, "librocblas-dev": None})
+    assert "Did you mean librocblas4?" in system.detect(asked)["text"]
 
 
 def test_quiet_explains_a_failure_on_standard_error(tmp_path):
@@ -95,7 +144,7 @@ def test_with_no_package(tmp_path):
     system.record("librocfft0")
     system.record("libc6")
     names = invoke("detect", "-q", *system.options).stdout.split()
-    assert names == ["libfoo0-gfx9", "libbar1-gfx9-gcn", "librocfft0-gfx9-gcn"]
+    assert names == ["libfoo0-gfx9", "libbar1", "librocfft0"]
 
 
 def test_named_gpus(tmp_path):
@@ -127,9 +176,9 @@ def test_an_unsplit_package_is_what_gets_installed(tmp_path):
     answer = system.detect("libfoo1")
     assert answer["packages"] == ["libfoo1-gfx11", "libfoo1-gfx10"]
     assert answer["install"] == ["libfoo1"]
-    assert "only the unsplit" in answer["text"]
+    assert "Every GPU's code comes with libfoo1" in answer["text"]
     assert "ROCR_VISIBLE_DEVICES" not in answer["text"]
-    assert "apt does not offer libfoo0, but it has libfoo1" in system.detect("libfoo0")["text"]
+    assert "apt does not offer libfoo0. Did you mean libfoo1?" in system.detect("libfoo0")["text"]
 
 
 @pytest.mark.parametrize(
@@ -137,7 +186,7 @@ def test_an_unsplit_package_is_what_gets_installed(tmp_path):
     [
         ("sid", "gfx1031", DEBIAN, 0, f"export {OVERRIDE}=10.3.0"),
         ("sid", "gfx90c", DEBIAN, 0, f"export {OVERRIDE}=9.0.0"),
-        ("trixie", "gfx1031", DEBIAN, 0, "gfx1030, which trixie's runtime runs on gfx1031"),
+        ("trixie", "gfx1031", DEBIAN, 0, "gfx1030, which runs on gfx1031 with no variable"),
         ("sid", "gfx1103", "gfx11-generic", 0, "gfx11-generic, which runs on gfx1103"),
         ("trixie", "gfx1103", "gfx11-generic", 1, "no code for gfx1103"),
         ("sid", "gfx1103", DEBIAN, 1, "no code for gfx1103"),
@@ -204,23 +253,76 @@ def test_gfx803(tmp_path):
     assert "ROC_ENABLE_PRE_VEGA" not in text  # HIP ignores it: see test_visible.py
 
 
-def test_hiding_an_integrated_gpu(tmp_path):
-    system = System(tmp_path, "gfx1100", "gfx1103", "gfx1100")
-    system.offer_split("libfoo0")
-    system.offer_split("libbar0", {"gfx11": "gfx11-generic"})
-    assert "export ROCR_VISIBLE_DEVICES=0,2`" in system.detect("libfoo0")["text"]
-    assert "export ROCR_VISIBLE_DEVICES=0,2`" in system.detect()["text"]
-    assert "ROCR" not in system.detect("libbar0")["text"]
-    assert "ROCR" not in system.detect("libfoo0", env={"ROCR_VISIBLE_DEVICES": "2"})["text"]
-    assert "hides Navi 31" in system.detect("libfoo0", env={"ROCR_VISIBLE_DEVICES": "1"})["text"]
+@pytest.mark.parametrize(
+    ("suite", "env", "advice"),
+    [
+        ("sid", {f"{OVERRIDE}_2": "10.3.0"}, None),
+        ("sid", {f"{OVERRIDE}_1": "10.3.0"}, f"{OVERRIDE}_1=10.3.0 looks wrong"),
+        ("sid", {OVERRIDE: "10.3.0"}, "makes the gfx1100 GPU run gfx1030 code"),
+        ("sid", {OVERRIDE: "10.3.0", f"{OVERRIDE}_1": "11.0.0"}, None),
+        ("sid", {f"{OVERRIDE}_0": "10.3.0"}, f"{OVERRIDE}_2 is for Navi 22 (gfx1031)"),
+        ("trixie", {f"{OVERRIDE}_2": "10.3.0"}, f"in trixie, ignores {OVERRIDE}_2"),
+    ],
+)
+def test_an_override_for_one_gpu(tmp_path, suite, env, advice):
+    lines = System(tmp_path, "gfx1100", "gfx1031", suite=suite).detect(env=env)["advice"]
+    about_it = "\n".join(line for line in lines if not line.startswith("Few libraries"))
+    assert advice in about_it if advice else about_it == ""
 
 
-def test_hiding_under_hips_own_list(tmp_path):
+@pytest.mark.parametrize("variable", ["ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"])
+def test_a_variable_that_leaves_only_the_integrated_gpu(tmp_path, variable):
     system = System(tmp_path, "gfx1036", "gfx1100")
-    text = system.detect(env={"HIP_VISIBLE_DEVICES": "1,0"})["text"]
-    assert "`unset HIP_VISIBLE_DEVICES; export ROCR_VISIBLE_DEVICES=1`" in text
-    text = system.detect(env={"CUDA_VISIBLE_DEVICES": "0"})["text"]
-    assert "CUDA_VISIBLE_DEVICES='0' hides Navi 31" in text
+    assert f"{variable}='0' hides Navi 31" in system.detect(env={variable: "0"})["text"]
+    assert "hides" not in system.detect(env={variable: "1"})["text"]
+
+
+def test_ubuntus_hip_7_is_judged_as_experimentals(tmp_path):
+    system = System(tmp_path, "gfx906", suite="resolute")
+    system.write(f"usr/lib/{TRIPLET}/libamdhip64.so.7.1.52801", "")
+    system.offer({"libfoo0": "gfx9-generic"})
+    assert "no code for gfx906" in system.detect("libfoo0", status=1)["text"]
+    system.detect("libfoo0", "--suite", "sid")
+
+
+def test_a_near_gpu_needs_no_override_once_a_listed_library_is_packed(tmp_path):
+    system = System(tmp_path, "gfx1031")
+    system.offer_split("libnear0")
+    system.offer_split("libfoo0")
+    system.offer({"libfat0-backend-hip": DEBIAN})
+    options = ("--archmap", map_with_near_libraries(tmp_path, "libnear.so.0", "libfat-hip.so"))
+    near, unlisted, fat = (
+        system.detect(name, *options)["text"]
+        for name in ("libnear0", "libfoo0", "libfat0-backend-hip")
+    )
+    assert "runs on gfx1031 with no variable" in near and OVERRIDE not in near
+    assert f"runs on gfx1031 with `export {OVERRIDE}=10.3.0`" in unlisted
+    assert "runs on gfx1031 once `sudo debgen setup` has packed it" in fat
+
+
+def map_with_near_libraries(directory, *sonames):
+    text = Path(resources.ARCHMAP).read_text().partition("\nlibraries:")[0]
+    entries = "".join(f"  {soname}: {{near-gpus: said by a test}}\n" for soname in sonames)
+    (directory / "map.yaml").write_text(f"{text}\nlibraries:\n{entries}")
+    return directory / "map.yaml"
+
+
+def offer_converted(system, version):
+    """As `debgen convert` lays a library out."""
+    system.offer({"libfoo0": DEBIAN}, "Depends: libfoo0-gfx | libfoo0-gfx10", version=version)
+    system.offer({"libfoo0-gfx": DEBIAN}, "Depends: libfoo0-gfx10", version=version)
+    system.offer({f"libfoo0-{group}": isas for group, isas in SPLIT.items()}, version=version)
+
+
+def test_a_converted_repository_until_debians_update_replaces_it(tmp_path):
+    system = System(tmp_path, "gfx1100")
+    offer_converted(system, "1-1a~packs1")
+    system.offer({"chat": None}, "Depends: libfoo0")
+    for asked in ("libfoo0", "libfoo0-gfx"):
+        assert system.detect(asked)["install"] == ["libfoo0-gfx11"]
+    assert system.detect("chat")["install"] == ["chat", "libfoo0-gfx11"]
+    system.offer({"libfoo0": DEBIAN}, version="1-2")
+    assert system.detect("libfoo0")["install"] == ["libfoo0"]
 
 
 def test_a_gpu_that_hip_ignores_is_not_the_main_one(tmp_path):
@@ -228,7 +330,7 @@ def test_a_gpu_that_hip_ignores_is_not_the_main_one(tmp_path):
     system = System(tmp_path, halo, Card("73ff", 100302, 56), suite="trixie")
     system.install("libfoo0", ["gfx10"], built={"gfx10": "gfx1030", "gfx11": "gfx1151"})
     answer = system.detect()
-    assert (answer["packages"], "is active" in answer["text"]) == (["libfoo0-gfx10"], False)
+    assert answer["packages"] == ["libfoo0-gfx10"]
     alone = invoke("detect", "-q", "--root", tmp_path, "--gpu", "gfx1151").stderr
     assert "does not know gfx1151" in alone
 
@@ -278,4 +380,13 @@ def test_an_application_in_sids_real_package_list():
     output = debgen("detect", *arguments, env=apt_environment("sid")).stdout
     assert "sudo apt install llama.cpp libggml0-backend-hip\n" in output
     assert re.search(r"librocblas\d+ \([\d,]+ MiB\).*sudo debgen setup --gpu gfx1100", output)
-    assert "-gfx11" not in output
+
+
+@pytest.mark.parametrize(
+    ("suite", "package"), [("trixie", "librocsparse0"), ("sid", "librocsparse1")]
+)
+def test_apt_installs_what_quiet_prints_on_debian_as_it_is(suite, package):
+    env = apt_environment(suite)
+    names = debgen("detect", "-q", package, "--suite", suite, "--gpu", "RX 6800", env=env).stdout
+    plan = subprocess.check_output(["apt-get", "-s", "install", *names.split()], env=env, text=True)
+    assert f"Inst {package} " in plan

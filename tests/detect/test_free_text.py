@@ -52,6 +52,7 @@ PRINTED = {
     "HIP's refusal": (":1:rocdevice.cpp :620 : 77 us:  Unsupported HSA device gfx1151 (PCI ID 1586) for ISA amdgcn-amd-amdhsa--gfx1151", "gfx1151"),
     # Clusters.
     "scontrol": ("NodeName=n01 Arch=x86_64\n   Gres=gpu:mi210:4(S:0-1)", "gfx90a"),
+    "two kinds of GRES": ("Gres=gpu:mi250x:8,gpu:mi100:1", "gfx90a gfx908"),
     "sinfo": ("PARTITION GRES\nbig gpu:amd_instinct_mi300a:4\nsmall gpu:mi100:2\nold gpu:gfx906:1", "gfx908 gfx906 gfx942"),
     "Slurm with a desktop card": ("GRES[gpu] Type:amd_radeon_rx_7900_xtx Count:1", "gfx1100"),
     "Kubernetes": ("Labels: amd.com/gpu.cu-count=104\n        amd.com/gpu.device-id=740f\n        amd.com/gpu.family=AI", "gfx90a"),
@@ -84,10 +85,12 @@ PRINTED = {
     "lshw in French": ("       produit: Cezanne [Radeon Vega Series / Radeon Vega Mobile Series]\n       fabricant: Advanced Micro Devices, Inc. [AMD/ATI]", "gfx90c"),
     "lshw in German, a bare codename": ("       Beschreibung: VGA compatible controller\n       Produkt: Raphael\n       Hersteller: Advanced Micro Devices, Inc. [AMD/ATI]", "gfx1036"),
     "lshw, a bare codename": ("       description: Display controller\n       product: Phoenix1\n       vendor: Advanced Micro Devices, Inc. [AMD/ATI]", "gfx1103"),
+    "a translated class": (NAVI31.replace("VGA compatible controller", "Contrôleur VGA"), "gfx1100"),
     "lshw -numeric": ("       продукт: Navi 44 [1002:7590]\n       производитель: Advanced Micro Devices, Inc. [AMD/ATI] [1002]", "gfx1200"),
     # The program outranks the prose.
     "a card that died": (f"My RX 6600 died last week.\n{NAVI31}", "gfx1100"),
     "a form's wrong choice": (f"### GPU\nAMD Instinct MI300X\n{NAVI31}", "gfx1100"),
+    "a list that was finished by hand": ("GPU 0: AMD Radeon RX 7900 XTX\nGPU 1: 6900XT", "gfx1100 gfx1030"),
     "a mistyped ISA": ("deviceName = AMD Radeon RX 9060 XT (RADV GFX1200)\nThat should be gfx1201.", "gfx1200"),
     # A second GPU that has no name.
     "a nameless device with another number": ("Device 0: AMD Radeon Graphics, gfx1036\nDevice 1: AMD Radeon Graphics", "gfx1036 ?"),
@@ -105,6 +108,9 @@ NAMED = {
     "two cards": ("The box holds an RX6300 and a Radeon VII.", "gfx1034 gfx906"),
     "two ISAs": ("One is gfx1030 and the other gfx1100, or gfx1100, gfx1030 in that order.", "gfx1100 gfx1030"),
     "a card that died": ("My RX 6600 died last week, so now I have the 780M.", "gfx1032 gfx1103"),
+    "three ISAs": ("I have gfx906, gfx1030 and gfx1100 cards.", "gfx1100 gfx1030 gfx906"),
+    "slashes": ("A 6800XT/7900XTX box, and a gfx906/gfx908 one", "gfx1100 gfx1030 gfx908 gfx906"),
+    "a compound": ("It is a gfx1100-based card.", "gfx1100"),
     "an upgrade": ("We went from an RX 580 to an RX 7600.", "gfx1102 gfx803"),
     "a question": ("Does the AMD Radeon RX 7900 XTX work?", "gfx1100"),
     "an ID in a sentence": ("One card (1002:744c) works and the 6900XT does not.", "gfx1100 gfx1030"),

@@ -2,11 +2,11 @@
 
 import pytest
 
-from debgen.base.wording import MISSING_CODE_SYMPTOM
 from debgen.formats.target_id import parse_targets
 from debgen.machine import setuprecord
 from debgen.packs import manifest
 from tests.detect.system import DEBIAN, TRIPLET, System, invoke
+from tests.doctor.image import LOADER
 from tests.formats import samples, split
 
 LIBRARY = f"usr/lib/{TRIPLET}/libfoo.so.0"
@@ -54,9 +54,8 @@ def test_an_application_stands_for_its_libraries(tmp_path):
         ("libcore0-hip", 2 << 20), ("libblas0", 1000 << 20), ("libsolve0", None),
     ]  # fmt: skip
     assert "libsolve0, which chat recommends, has no code for gfx1100" in answer["text"]
-    assert "libblas0 (1,000 MiB), only the unsplit package" in answer["text"]
-    assert "`sudo debgen setup` keeps only this machine's" in answer["text"]
-    assert "gfx11 " not in screen(system, "chat").replace("\n", " ").partition("Package")[2]
+    assert "comes with libcore0-hip (2.0 MiB) and libblas0 (1,000 MiB)" in answer["text"]
+    assert "`sudo debgen setup` shrinks" in answer["text"]
 
 
 def test_an_installed_application_is_not_offered_again(tmp_path):
@@ -89,7 +88,6 @@ def test_a_library_is_of_no_use_if_one_that_it_needs_has_no_code(tmp_path):
     answer = system.detect("libsolve0", status=1)
     assert answer["install"] == []
     assert "libblas0, which libsolve0 needs, has no code for gfx1201" in answer["text"]
-    assert MISSING_CODE_SYMPTOM in answer["advice"]
 
 
 @pytest.mark.parametrize("name", ["chat", "libfoo0", "libfoo0-slim"])
@@ -97,23 +95,19 @@ def test_a_name_that_apt_lacks_is_never_offered(tmp_path, name):
     system = System(tmp_path, "gfx1100")
     system.offer({"libbar0": DEBIAN})
     assert system.detect(name)["install"] == []
-    assert f"{name}-gfx11" not in screen(system, name)
-    # --quiet does not ask apt about a library.
-    assert screen(system, "-q", name) == ("libfoo0-gfx11\n" if name == "libfoo0" else "")
+    assert "Install:" not in screen(system, name)
 
 
 @pytest.mark.parametrize("asked", [["libfoo0"], ["libfoo0-slim"], []])
-@pytest.mark.parametrize(("card", "status"), [("gfx1030", 0), ("gfx1100", 1)])
-def test_a_slim_package_stays(tmp_path, cut_for_gfx1030, asked, card, status):
-    system = System(tmp_path, card)
+def test_a_package_that_an_earlier_slim_made_stays(tmp_path, cut_for_gfx1030, asked):
+    system = System(tmp_path, "gfx1030")
     system.offer({"libfoo0": DEBIAN})
-    system.unpack("libfoo0-slim", cut_for_gfx1030, "Provides: libfoo0 (= 1)", "Conflicts: libfoo0")
-    output = screen(system, *asked, status=status)
-    assert "apt install" not in output
-    assert "slim-gfx" not in output
-    assert ("libfoo0-slim has code for gfx1030" in output) == (status == 0)
-    assert ("The installed libfoo0-slim lacks code for gfx1100" in output) == (status == 1)
-    assert system.detect(*asked, status=status)["install"] == []
+    fields = ("Provides: libfoo0 (= 1)", "Conflicts: libfoo0", "Depends: libamdhip64-6")
+    system.unpack("libfoo0-slim", cut_for_gfx1030, *fields)
+    output = screen(system, *asked)
+    assert "apt install" not in output and "slim-gfx" not in output
+    assert "libfoo0-slim: works on" in output
+    assert screen(system, "-q", *asked) == "libfoo0-slim\n"
 
 
 def set_up(system, ignored=()):
@@ -122,54 +116,41 @@ def set_up(system, ignored=()):
     setuprecord.write(setuprecord.SetupRecord(settings, {"libfoo0": slimmed}), str(system.root))
 
 
+@pytest.mark.parametrize("fields", [[FIELD], ["Depends: libamdhip64-6"]])
 @pytest.mark.parametrize(
-    ("version", "by_setup", "status", "remedy"),
-    [
-        (1, False, 1, "Its files were cut or damaged: `sudo apt install --reinstall libfoo0`"),
-        (1, True, 1, "`sudo debgen setup` brings it back"),
-        (2, False, 0, "Version 2 has it"),
-    ],
+    ("ignored", "fix"), [((), "sudo debgen setup"), (("gfx1100",), "sudo debgen setup --detected")]
 )
-def test_the_installed_files_outrank_the_declaration(
-    tmp_path, cut_for_gfx1030, version, by_setup, status, remedy
-):
+def test_after_a_swap_on_a_machine_that_is_set_up(tmp_path, cut_for_gfx1030, fields, ignored, fix):
+    system = System(tmp_path, "gfx1100")
+    system.unpack("libfoo0", cut_for_gfx1030, *fields)
+    set_up(system, ignored)
+    output = screen(system, "libfoo0")
+    assert f"To fix that, run `{fix}`." in output
+    assert "No package fits" not in output and "libfoo0 has code" not in output
+
+
+def test_the_installed_files_outrank_the_declaration(tmp_path, cut_for_gfx1030):
     system = System(tmp_path, "gfx1100")
     system.unpack("libfoo0", cut_for_gfx1030, FIELD)
-    if version > 1:
-        system.offer({"libfoo0": DEBIAN}, version=version)
-    if by_setup:
-        set_up(system)
-    text = system.detect(status=status)["text"]
-    assert f"lacks code for gfx1100 (/{LIBRARY}: has code only for gfx1030). {remedy}" in text
+    text = system.detect("libfoo0")["text"]
+    assert "libfoo0: fails on" in text and "`sudo apt install --reinstall libfoo0`" in text
     assert "libfoo0 has code" not in text
 
 
-def test_what_setup_has_slimmed(tmp_path, cut_for_gfx1030):
-    system = System(tmp_path, "gfx1030", "gfx1100")
-    system.unpack("libfoo0", cut_for_gfx1030, FIELD)
-    set_up(system, ignored=("gfx1100",))
-    answer = system.detect("libfoo0")
-    assert answer["install"] == []
-    assert "`sudo debgen setup --detected` brings it back" in answer["text"]
-    assert "Slimmed already: libfoo0 (" in answer["text"]
-    named = invoke("detect", "--root", system.root, "--gpu", "gfx906", status=1).stdout
-    assert "`sudo debgen setup --gpu gfx1030,gfx906` brings it back" in named
+def test_a_library_that_declares_nothing_and_was_never_built_for_the_gpu(tmp_path, cut_for_gfx1030):
+    system = System(tmp_path, "gfx1103", suite="trixie")
+    system.unpack("librocfft0", cut_for_gfx1030, "Depends: libamdhip64-5")
+    assert "No package fits" in screen(system, status=1)
 
 
-def test_a_package_that_dpkg_has_put_back_is_not_called_slim(tmp_path, cut_for_gfx1030):
-    system = System(tmp_path, "gfx1030")
-    system.unpack("libfoo0", cut_for_gfx1030, FIELD)
-    slimmed = setuprecord.SlimmedPackage("1", ("gfx1030",), (), False, 1, {LIBRARY: 1}, ())
-    settings = setuprecord.SetupSettings(gpus=("gfx1030",))
-    setuprecord.write(setuprecord.SetupRecord(settings, {"libfoo0": slimmed}), system.root)
-    text = system.detect("libfoo0")["text"]
-    assert "Slimmed already" not in text and "`sudo debgen setup` keeps only" in text
+def test_run_goes_by_the_installed_files(tmp_path, linker):
+    def exports(name, isas):
+        system = System(tmp_path / name, "gfx1031")
+        system.unpack("libfoo0", {LIBRARY: linker.link([samples.bundle(isas)]).read_bytes()}, FIELD)
+        return invoke("run", *system.options, "--print").stdout
 
-
-def test_a_damaged_file_has_no_code(tmp_path, cut_for_gfx1030):
-    system = System(tmp_path, "gfx1030")
-    system.unpack("libfoo0", {LIBRARY: cut_for_gfx1030[LIBRARY][:5000]}, FIELD)
-    assert f"lacks code for gfx1030 (/{LIBRARY}: " in system.detect(status=1)["text"]
+    assert "HSA_OVERRIDE_GFX_VERSION=10.3.0" in exports("neighbour", ["gfx1030"])
+    assert "HSA_OVERRIDE_GFX_VERSION" not in exports("own", ["gfx1030", "gfx1031"])
 
 
 def test_a_group_that_the_marker_rules_out_is_left_to_setup(tmp_path):
@@ -178,7 +159,7 @@ def test_a_group_that_the_marker_rules_out_is_left_to_setup(tmp_path):
     system.install("libfoo0", ["gfx10"])
     system.record("amdgpu-local", "Conflicts: amdgpu-code-gfx8, amdgpu-code-gfx11")
     output = screen(system)
-    assert ("apt install" in output, "`sudo debgen setup` renews it" in output) == (False, True)
+    assert ("apt install" in output, "`sudo debgen setup`" in output) == (False, True)
 
 
 def install_packs(system, packs, *groups, in_common=""):
@@ -195,22 +176,20 @@ def install_packs(system, packs, *groups, in_common=""):
         common |= files(next(f"libfoo0-{g}" for g, isa in PACKS.items() if isa == in_common))
     needs = "Depends: libamdgpu-packs1"
     system.unpack("libfoo0-common", common, needs)
+    system.unpack("libamdgpu-packs1", LOADER)
     system.offer({"libfoo0-common": in_common}, needs, "Installed-Size: 1024")
     system.offer({f"libfoo0-{group}": PACKS[group] for group in built}, "Installed-Size: 2048")
     system.offer({"libfoo0": " ".join(PACKS.values())})
     for group in groups:
-        system.unpack(f"libfoo0-{group}", files(f"libfoo0-{group}"))
+        provides = f"Provides: amdgpu-code-{group}"
+        system.unpack(f"libfoo0-{group}", files(f"libfoo0-{group}"), provides)
 
 
 def test_packs_of_two_groups_work_together(tmp_path, packs):
     system = System(tmp_path, "gfx1030", "gfx1100")
     install_packs(system, packs, "gfx10", "gfx11")
-    assert system.detect()["advice"] == [
-        "libfoo0-gfx11 has code for gfx1100.",
-        "libfoo0-gfx10 has code for gfx1030.",
-        "These GPUs are in different groups, and work together with both groups installed.",
-        "libfoo0 takes 5.0 MiB for these GPUs, 5.0 MiB for all.",
-    ]
+    works = [line for line in system.detect()["advice"] if line.startswith("libfoo0: works on")]
+    assert len(works) == 2 and "To fix" not in screen(system)
     result = invoke("run", *system.options, "--print", "--gpu", "0,1")
     assert (result.stdout, result.stderr) == ("export ROCR_VISIBLE_DEVICES=0,1\n", "")
 
@@ -220,25 +199,14 @@ def test_a_group_of_packs_that_is_not_installed(tmp_path, packs):
     install_packs(system, packs, "gfx10")
     output = screen(system)
     assert "Install: sudo apt install libfoo0-gfx11\n" in output
-    assert "libfoo0-gfx11 is not installed, so a program stops" in output
-    assert "active" not in output
-
-
-def test_an_integrated_gpu_without_its_pack_takes_no_card_down(tmp_path, packs):
-    system = System(tmp_path, "gfx1036", "gfx1100", suite="trixie")
-    install_packs(system, packs, "gfx11")
-    text = system.detect()["text"]
-    assert ("works beside" in text, "HIP fails" in text) == (True, False)
-    system = System(tmp_path / "both", "gfx1036", "gfx1100", suite="trixie")
-    install_packs(system, packs, "gfx10", "gfx11")
-    assert "ROCR_VISIBLE_DEVICES" not in system.detect()["text"]
+    assert "libfoo0: fails on" in output
 
 
 def test_a_lost_pack_is_named(tmp_path, packs):
     system = System(tmp_path, "gfx1030")
     install_packs(system, packs, "gfx10")
     (system.root / split.PACKS / "gfx1030.pack").unlink()
-    assert "its pack for gfx1030 is not here" in system.detect()["text"]
+    assert "`sudo apt install --reinstall libfoo0-gfx10`" in system.detect()["text"]
 
 
 def test_an_isa_whose_packs_are_in_common(tmp_path, packs):

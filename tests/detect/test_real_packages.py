@@ -1,5 +1,8 @@
 """detect, run and the marker against split packages that were really built and installed."""
 
+import shlex
+import shutil
+
 import pytest
 
 from tests.pretend_gpu import RUNTIME, PretendGpus
@@ -19,13 +22,28 @@ def test_a_machine_with_packs_follows_detects_advice(tmp_path):
         # All that detect reads has been written by now, so it is in the chroot's upper layer.
         options = ("--sysfs", chroot.sysfs, "--root", chroot.host_path("/"))
         answer = debgen("detect", *options).stdout
-        assert "librocrand1-gfx10 has code for gfx1030" in answer
+        assert "librocrand1: works on" in answer
         assert "Install: sudo apt install librocrand1-gfx11\n" in answer
 
         chroot.run("apt-get -qq install librocrand1-gfx11")
         answer = debgen("detect", *options).stdout
-        assert ("work together" in answer, "Install:" in answer) == (True, False)
+        assert (answer.count("librocrand1: works on"), "Install:" in answer) == (2, False)
         result = debgen("run", *options, "--gpu", "0,1", "--print")
         assert result.stderr == ""
         run = gpus.run(result.stdout + gpus.call_command("rocrand", "librocrand.so.1"))
         assert run.isas_by_agent == {0: {"gfx1030"}, 1: {"gfx1100"}}
+
+
+@pytest.mark.long
+@pytest.mark.chroot
+def test_run_makes_debians_rocrand_compute_on_a_near_gpu_beside_another_card():
+    with Chroot("sid", "minimal", RUNTIME["sid"]) as chroot:
+        gpus = PretendGpus(chroot, "gfx1100", "gfx1031")
+        shutil.copy(binary_package("sid", "librocrand1"), chroot.shared / "rocrand.deb")
+        chroot.run("dpkg -i rocrand.deb")
+        assert gpus.compute("rocrand", "librocrand.so.1", check=False).right_on != {0, 1}
+        options = ("--sysfs", chroot.sysfs, "--root", chroot.host_path("/"), "--gpu", "0,1")
+        exports = shlex.split(debgen("run", *options, "--print").stdout)
+        env = dict(word.split("=") for word in exports if word != "export")
+        assert env["HSA_OVERRIDE_GFX_VERSION_2"] == "10.3.0"
+        assert gpus.compute("rocrand", "librocrand.so.1", env=env).right_on == {0, 1}

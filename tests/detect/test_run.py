@@ -12,6 +12,7 @@ from tests.support.cli import ROOT, debgen
 from tests.support.sysfs import CARDS
 
 ROCR = "ROCR_VISIBLE_DEVICES"
+OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 
 @pytest.fixture
@@ -57,6 +58,22 @@ def test_which_gpu(system, arguments, env, visible):
 def test_cudas_variable_is_narrowed_and_never_widened(system, env, visible):
     variables = exports(system, CUDA_VISIBLE_DEVICES="1", **env)
     assert (variables[ROCR], variables["HIP_VISIBLE_DEVICES"]) == (visible, "0")
+
+
+@pytest.mark.parametrize(
+    ("suite", "gpus", "env", "expected"),
+    [
+        ("sid", "0", {}, {OVERRIDE: "10.3.0"}),
+        ("sid", "0,1", {}, {OVERRIDE: "10.3.0"}),
+        ("sid", "1", {}, {}),
+        ("sid", "2,0", {}, {f"{OVERRIDE}_1": "10.3.0"}),
+        ("sid", "0", {OVERRIDE: "10.3.1"}, {}),
+        ("trixie", "0", {}, {}),
+    ],
+)
+def test_the_override_is_set_where_it_is_needed(tmp_path, suite, gpus, env, expected):
+    system = System(tmp_path, "gfx1031", "gfx1030", "gfx1100", suite=suite)
+    assert exports(system, "--gpu", gpus, **env) == {ROCR: gpus, **expected}
 
 
 def test_a_gpu_that_hip_ignores(tmp_path):

@@ -1,6 +1,7 @@
-"""Hold what the map says of trixie and sid to their own compilers and HIP runtimes."""
+"""Hold what the map says of each suite to that suite's own compiler and HIP runtime."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -8,12 +9,11 @@ from debgen.formats.target_id import BUNDLE_FORMATS, Target
 from debgen.gpus import archmap
 from tests.support.chroot import Chroot
 
-from . import PretendGpus
+from . import SUITES, PretendGpus
 
 pytestmark = [pytest.mark.chroot, pytest.mark.long]
 
 MAP = archmap.load()
-SUITES = ("trixie", "sid")
 PROCESSORS = (*MAP.isas, *MAP.generics)
 TARGETS = (*PROCESSORS, "gfx90a:xnack-", "gfx90a:xnack+", "gfx906:sramecc+", "gfx906:sramecc-")
 GPUS = (*MAP.isas, "gfx90a:xnack+", "gfx906:sramecc+")
@@ -23,10 +23,15 @@ UNIT = """
 struct dim3 { unsigned x, y, z; };
 typedef struct ihipStream_t *hipStream_t;
 extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, hipStream_t);
+extern "C" int hipFuncGetAttributes(void *, const void *);
 extern "C" __attribute__((global)) void KERNEL(float **x) { **x *= 2; }
 extern "C" int LAUNCH() {
     void *x = 0, *arguments[] = {&x};
     return hipLaunchKernel((void *)KERNEL, {1, 1, 1}, {1, 1, 1}, arguments, 0, 0);
+}
+extern "C" int PROBE() {
+    long attributes[64];
+    return hipFuncGetAttributes(attributes, (void *)KERNEL);
 }
 """
 
@@ -38,14 +43,17 @@ def identifier(target):
 def compile_unit(name, targets, flags=""):
     """The command that builds NAME.o, in which launch_NAME() launches kernel_NAME."""
     arches = " ".join(f"--offload-arch={target}" for target in targets)
-    names = f"-DKERNEL=kernel_{name} -DLAUNCH=launch_{name}"
+    names = f"-DKERNEL=kernel_{name} -DLAUNCH=launch_{name} -DPROBE=probe_{name}"
     return f"hipcc -nogpuinc -fPIC -c {arches} {flags} {names} unit.hip -o {name}.o"
 
 
 def link(chroot, names):
-    """Link NAME.o into units.so, whose launch_all() tries each in turn."""
-    declarations = "".join(f"int launch_{name}(void);\n" for name in names)
-    calls = "".join(f"launch_{name}();\n" for name in names)
+    """Link NAME.o into units.so, whose launch_all() launches each that has code.
+
+    It asks first, since HIP 7 crashes on a launch that finds none.
+    """
+    declarations = "".join(f"int launch_{name}(void), probe_{name}(void);\n" for name in names)
+    calls = "".join(f"if (!probe_{name}()) launch_{name}();\n" for name in names)
     source = f"{declarations}int launch_all(void) {{\n{calls}return 0;\n}}\n"
     (chroot.shared / "all.c").write_text(source)
     objects = " ".join(f"{name}.o" for name in names)
@@ -58,14 +66,18 @@ def launch_all(chroot, gpu, **options):
 
 @pytest.fixture(scope="module")
 def objects(once):
-    """For each suite, a directory with an object file for each target that its hipcc builds."""
+    """For a suite, a directory with an object file for each target that its hipcc builds."""
 
-    def compile_all(suite, directory):
-        (directory / "unit.hip").write_text(UNIT)
-        with Chroot(suite, "build", shared=directory) as builder:
-            builder.run("\n".join(f"{compile_unit(identifier(t), [t])} || true" for t in TARGETS))
+    def of_suite(suite):
+        return once(f"objects-{suite}", lambda directory: compile_all(suite, TARGETS, directory))
 
-    return {s: once(f"objects-{s}", lambda path, s=s: compile_all(s, path)) for s in SUITES}
+    return of_suite
+
+
+def compile_all(suite, targets, directory):
+    (directory / "unit.hip").write_text(UNIT)
+    with Chroot(suite, "build", shared=directory) as builder:
+        builder.run("\n".join(f"{compile_unit(identifier(t), [t])} || true" for t in targets))
 
 
 @pytest.fixture(params=SUITES)
@@ -83,15 +95,17 @@ def built_in(directory, targets):
 def test_what_hipcc_builds(objects, suite):
     # gfx6 has no flat addressing: it builds some small kernels, and no real library.
     processors = [name for name in PROCESSORS if not name.startswith("gfx6")]
-    assert built_in(objects[suite], processors) == MAP.suite(suite).compiles
+    assert built_in(objects(suite), processors) == MAP.suite(suite).compiles
 
 
 def test_which_code_each_gpu_is_given(objects, chroot):
     """Every GPU is offered each target's code, in a bundle of its own."""
     suite = MAP.suite(chroot.suite)
-    # The other suite's compiler supplies what this one's cannot build.
-    for name in sorted(SUITES, key=lambda name: name == suite.name):
-        shutil.copytree(objects[name], chroot.shared, dirs_exist_ok=True)
+    shutil.copytree(objects(suite.name), chroot.shared, dirs_exist_ok=True)
+    # The other suites' compilers supply what this one's cannot build.
+    for other in SUITES:
+        if lacking := MAP.suite(other).compiles - built_in(chroot.shared, TARGETS):
+            compile_all(other, sorted(lacking), chroot.shared)
     codes = sorted(built_in(chroot.shared, TARGETS))
     link(chroot, list(map(identifier, codes)))
 
@@ -140,12 +154,13 @@ def build_bundle(builder, format):
     assert data[start + 4] == version
 
 
-@pytest.mark.parametrize("chroot", ["sid"], indirect=True)
-def test_two_compressed_bundles_abort_a_program(chroot):
+@pytest.mark.parametrize("chroot", ["sid", "experimental"], indirect=True)
+def test_whether_two_compressed_bundles_abort_a_program(chroot):
     chroot.run("\n".join(compile_unit(name, ["gfx1030"], "--offload-compress") for name in "ab"))
     link(chroot, "ab")
     run = launch_all(chroot, "gfx1030")
-    assert (run.returncode == 134) == MAP.suite("sid").compressed_bundles_abort, run
+    assert (run.returncode == 134) == MAP.suite(chroot.suite).compressed_bundles_abort, run
+    assert run.returncode or [d.kernel for d in run.dispatches] == ["kernel_a", "kernel_b"]
     run = launch_all(chroot, "gfx1030", env={"AMD_COMGR_CACHE": "0"})
     assert [dispatch.kernel for dispatch in run.dispatches] == ["kernel_a", "kernel_b"]
 
@@ -164,4 +179,7 @@ def test_the_error_that_users_see(chroot):
     link(chroot, "a")
     run = PretendGpus(chroot, "gfx1030").call("launch_a", "./units.so", check=False)
     hip_error_invalid_device_function = 98
-    assert f"0 launch_a {hip_error_invalid_device_function}\n" in run.stdout
+    if MAP.suite(chroot.suite).hip_version < (7, 0):
+        assert f"0 launch_a {hip_error_invalid_device_function}\n" in run.stdout
+    else:
+        assert (run.returncode, run.dispatches) == (128 + signal.SIGSEGV, [])

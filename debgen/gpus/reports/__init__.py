@@ -50,11 +50,11 @@ def read_report(archmap: ArchMap, text: str) -> Survey:
     values = _OVERRIDE_VALUE.findall(text)
     forced = {isa for value in values if (isa := override.isa_of_value(archmap, value))}
 
-    printed = [device for device in identified if device.reported]
+    printed, others = _by_origin(identified)
     gpus = merge.reported_gpus(names, printed, topology.gpus(archmap, text), forced)
     if not re.search(r"\bAgent 1\b|/properties", text) or "ROCR_VISIBLE_DEVICES=" in text:
         gpus = [replace(gpu, indexes=()) for gpu in gpus]  # An excerpt does not show the numbers.
-    named = _named(names, [device for device in identified if not device.reported], gpus)
+    named = _named(names, others, gpus)
     if gpus and named and all(gpu.unknown and gpu.shown_as for gpu in gpus):
         gpus = []  # All that the programs show is an override's work.
 
@@ -87,6 +87,18 @@ def _devices(names: Names, text: str) -> list[Device]:
             f"the report lists more than {DEVICE_LIMIT:,} devices", remedy="give one machine's"
         )
     return devices
+
+
+def _by_origin(devices: Sequence[Device]) -> tuple[list[Device], list[Device]]:
+    """Those that a program printed, and the others. A numbered list is never taken in part."""
+    has_list = any(device.reported and Kind.NUMBER in device.clues for device in devices)
+    printed, others = [], []
+    for device in devices:
+        if device.reported or (has_list and Kind.NUMBER in device.clues):
+            printed.append(device)
+        else:
+            others.append(device)
+    return printed, others
 
 
 def _named(names: Names, devices: Sequence[Device], reported: Sequence[Gpu]) -> list[Gpu]:

@@ -58,13 +58,13 @@ _PATTERNS = {
     r"(?:gc_(?P<core>\d+_\d+_\d+)|(?P<chip4>\w{3,24}?))_(?:pfp|me|mec|rlc)\.bin",
     "isa": rf"{_NOT_IN_A_PATH}(?:amdgcn-amd-amdhsa--)?"
     rf"(?P<processor>gfx(?!000)\d{{1,3}}[0-9a-f]{{2}})"
-    r"(?![\w/\\-]|\.\w)(?::(?:sramecc|xnack)[+-]){0,2}",
+    r"(?![\w/\\]|-(?![a-z]+ )|\.\w)(?::(?:sramecc|xnack)[+-]){0,2}",
     "product": rf"(?:(?:AMD|ATI)[ _]){{0,2}}(?:Radeon|Instinct|FirePro){_MARK}"
     rf"(?:[ _-]?(?:{_SERIES}){_MARK}(?![a-z])){{0,3}}(?:[ _-]?{_MODEL}(?![\w.:]\d{{2}}))?"
     r"(?: Graphics| Series| GPU)?|AMD Custom GPU \d{4}",
-    "short": rf"(?<![./\\])(?:AMD )?(?:(?:RX|WX)[ _-]?(?:Vega ?)?{_MODEL}|Vega ?(?:56|64|11|[3678])"
-    r"|\d{4}[ _-]?(?:XTX|XT|GRE)|(?<!-)MI-?\d{2,3}[XA]?|[WR][5-9][3-9]00|V[3-7][1-4]0|Steam Deck"
-    r"|R9 ?(?:[23]\d\dX?|Fury(?: X)?|Nano)"
+    "short": rf"(?<![.\\])(?:AMD )?(?:(?:RX|WX)[ _-]?(?:Vega ?)?{_MODEL}|Vega ?(?:56|64|11|[3678])"
+    r"|\d{4}[ _-]?(?:XTX|XT|GRE)|MI-?\d{2,3}[XA]?|[WR][5-9][3-9]00|V[3-7][1-4]0|Steam Deck"
+    r"|R9 ?(?:[23]\d\dX?|Fury(?: X)?|Nano)|HD ?7\d{3}|Pro VII|BC-\d{3}"
     r"|(?:[67][3-9][05]0[MS]|80[456]0S|(?<!GT )(?<!GTX )[678][1-9]0M)(?![\w-]|\.\w| (?:of|param)))",
     # Most codenames are ordinary words, so they need the maker's name or something else to show.
     "codename": r"(?P<maker>(?:AMD|ATI)\]?\"?(?: nee| ATI)*(?: [\da-f:.]{7})? \"?)?"
@@ -83,7 +83,7 @@ _CLUE = re.compile(
 _HINT = re.compile(
     r"gfx|1002|amd|ati\b|rad[ev]|instinct|firepro|ryzen|athlon|navi|polaris|strix|vega|steam|llvm"
     r"|name|gpu|agent|device|card|bdf|drm \d|\bai\b|\b(?:[rw]x|r9|mi-?\d|[wrv]\d{3})"
-    r"|\d(?:0[ms]\b|[ -]?(?:xt|gre))",
+    r"|\b(?:hd ?7|bc-|pro vii)|\d(?:0[ms]\b|[ -]?(?:xt|gre))",
     _I,
 )
 # The labels under which programs print a device's name or ISA.
@@ -92,8 +92,8 @@ _LABELS = (
     r"(?-i:\bName|\bDevice)|\bname(?=\W+AMD)|card series|description|renderer string",
     r"(?:chip|device|gpu)[ _]?id|(?:device|gpu|vulkan|rocm)[ -]?#?\d+",
     r"gpu_type|gfx[ _](?:target_)?version|graphics_version|amdgpu version|(?:GPU|AMD) arch",
-    r"compute|\bISA|found for|models and configuration",
-    r"GRES\[gpu\] Type|(?:gres[=/]|\s)(?-i:gpu)(?=:$)",  # Slurm
+    r"compute|for ISA|found for|models and configuration",
+    r"GRES\[gpu\] Type|[\s,=/](?-i:gpu)(?=:$)",  # Slurm
 )
 _LABELS_WITH_NO_COLON = r"(?-i:Device Name|\(AMD\))|gpu\.product-name\.|cuda:\d|\bcard\d+,"
 _LABEL = re.compile(

@@ -35,9 +35,18 @@ def without_other_devices(text: str) -> str:
         ends = [*(device.start() for device in devices), len(line)]
         lines.append(line[: ends[0]])
         for device, end in zip(devices, ends[1:], strict=True):
-            if device["function"] == "0" or GPU_CLASS.search(device["class"] or ""):
+            if _may_be_a_gpu(device, line[device.end() : end]):
                 lines.append(line[device.start() : end])
     return "\n".join(lines)
+
+
+def _may_be_a_gpu(device: re.Match[str], name: str) -> bool:
+    """Where the class does not say so, as in another language, it must be a card's function 0."""
+    if GPU_CLASS.search(device["class"] or ""):
+        return True
+    function = device["function"] or device[0].split()[0][-1]
+    is_bridge = re.search("bridge|0604", device["class"] or "", _I)
+    return function == "0" and not is_bridge and bool(_AMD_TRACE.search(name))
 
 
 def is_shown(text: str) -> bool:

@@ -39,7 +39,7 @@ _IDS = (
     # Older versions of rocm-smi print the subsystem's ID as "Card model", with a small m.
     r"((?:(?:device|gpu|pci-e)[ _]?id(?: \(AMD\)|\.RevID)?|card series|(?-i:Card Model))"
     rf"\W{{1,40}})0x({_HEX})\b",
-    rf"(amd\.com/gpu\.device-id\W{{1,3}}|\(PCI ID |\bcard\d+,0x)({_HEX})\b",
+    rf"(amd\.com/gpu\.device-id\W{{1,3}}(?:0x)?|\(PCI ID |\bcard\d+,0x)({_HEX})\b",
 )
 _DECIMAL_ID = re.compile(
     r"(Chip ID: *|vendor[ _]?(?:id)?\W{1,8}4098\W{1,8}device[ _]?(?:id)?\W{1,8})"
@@ -93,7 +93,9 @@ def _rewrite_run(run: re.Match[str]) -> str:
     if "gfx000" in isas or _LISTS_THE_MACHINE.search(before):
         return "".join(f"\nName: {isa}\n" for isa in isas)
     kinds = len(set(isas))
-    is_a_pair_of_targets = kinds == 2 and (";" in run[0] or _HEADS_A_LIST.search(before))
-    if kinds > 2 or is_a_pair_of_targets or _BUILD_SETTING.search(before):
+    # People join two or three cards with "and", and CMake joins targets with a semicolon.
+    is_long = kinds > (3 if " and " in run[0] else 2)
+    is_labelled = kinds > 1 and (";" in run[0] or _HEADS_A_LIST.search(before))
+    if is_long or is_labelled or _BUILD_SETTING.search(before):
         return ""
-    return run[0]
+    return run[0].replace("/", ", ")

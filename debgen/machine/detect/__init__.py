@@ -1,10 +1,11 @@
 """`debgen detect`: which packages some GPUs need.
 
+It judges packages by what they declare. What it says of installed files is doctor's answer.
+
 detection      the way in: read the system, choose, and gather advice
 dependencies   from an application to the packages that hold its GPU code
-catalogue      what apt, dpkg and the installed files say of those packages
-package        one such package
+catalogue      what apt and dpkg say of those packages
 choice         from GPUs to packages
-advice/        what else the owner of these GPUs needs to know
+remarks        sentences about that choice
 answer         the result, as text and as JSON
 """

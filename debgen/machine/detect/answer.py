@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterator
 
-from debgen.gpus.archmap import ArchMap, Fit
+from debgen.base import names
+from debgen.base.wording import unique
+from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Gpu
-from debgen.machine.detect.choice import Choice, group_name, unique
+from debgen.machine.detect.choice import group_name
 from debgen.machine.detect.detection import Detection
 
 _VERDICTS = {
@@ -34,26 +36,35 @@ def as_json(archmap: ArchMap, found: Detection, marker: str | None) -> str:
         "status": choice.status,
         "gpus": gpus,
         "groups": choice.groups,
-        "packages": found.packages,
+        "packages": _packages(found),
         "install": found.install,
-        "libraries": _libraries(choice),
+        "libraries": _libraries(found),
         "marker": marker,
         "advice": found.advice,
     }
     return json.dumps(answer, indent=2)
 
 
-def _libraries(choice: Choice) -> list[dict[str, object]]:
+def _packages(found: Detection) -> tuple[str, ...]:
+    """A library that was asked about has its group package's name, even if it is not split."""
+    packages = list(found.applications)
+    for match in found.to_name:
+        is_library = match.package.name.startswith("lib") and not match.package.needed_by
+        packages.append(match.group_package if is_library else match.apt_name)
+    return unique(packages)
+
+
+def _libraries(found: Detection) -> list[dict[str, object]]:
     libraries: dict[str, dict[str, object]] = {}
-    for match in choice.matches:
-        package, code = match.package, match.installed
+    for match in found.choice.matches:
+        package, name = match.package, match.apt_name
         if match.group and package.is_known:
-            name = code.package if code else match.apt_name
+            on_disk = found.sizes.get(name) if package.unsplit else None
             libraries[name] = {
                 "package": name,
                 "split": None if package.unsplit else "packs",
-                "installed": code is not None,
-                "size": (code.size if code else 0) or package.sizes.get(match.apt_name) or None,
+                "installed": name in found.present,
+                "size": on_disk or package.sizes.get(name) or None,
                 "needed_by": package.needed_by,
             }
     return list(libraries.values())
@@ -61,29 +72,39 @@ def _libraries(choice: Choice) -> list[dict[str, object]]:
 
 def as_text(archmap: ArchMap, found: Detection, marker: str | None) -> str:
     choice = found.choice
-    rows = list(_gpu_rows(archmap, choice.gpus))
-    # Only names that apt or dpkg knows are shown.
-    known = [match for match in choice.matches if match.usable and match.package.is_known]
-    if known and found.packages:
-        names = (match.installed.package if match.installed else match.apt_name for match in known)
-        rows.append(("Package", " ".join(unique(names))))
-    elif choice.groups and choice.status != "unsupported":
-        rows.append(("Group", " ".join(choice.groups)))
-    present = {m.apt_name for m in known if m.installed and m.installed_fit is not Fit.NO}
-    present.update(found.installed_applications)
+    rows = [*_gpu_rows(archmap, choice.gpus), *_package_rows(found)]
     guessed = {match.apt_name for match in choice.matches if not match.package.is_known}
-    if install := [name for name in found.install if name not in present | guessed]:
+    if install := [name for name in found.install if name not in found.present | guessed]:
         rows.append(("Install", f"sudo apt install {' '.join(install)}"))
     if marker:
         rows.append(("Marker", f"sudo {marker}"))
     width = max((len(label) for label, _ in rows), default=0) + 2
     lines = [f"{label + ':':{width}}{value}" for label, value in rows]
     if choice.status in _VERDICTS:
-        partly = "The answer is incomplete." if found.packages else ""
-        lines.append(partly or _VERDICTS[choice.status])
+        lines.append("The answer is incomplete." if found.apt_names else _VERDICTS[choice.status])
     if found.advice:
         lines += ["", *(f"- {line}" for line in found.advice)]
     return "\n".join(lines)
+
+
+def _package_rows(found: Detection) -> Iterator[tuple[str, str]]:
+    """The group packages, and those that there would be if the libraries were split."""
+    by_remark: dict[str, list[str]] = {}
+    for match in found.choice.matches:
+        if not match.usable:
+            continue
+        if not match.package.is_known:
+            remark = " (not in apt)"
+        elif match.group_package != match.apt_name:
+            remark = " (once split; not in apt yet)"
+        else:
+            remark = ""
+        by_remark.setdefault(remark, []).append(match.group_package)
+    if found.choice.groups and not found.choice.matches:
+        pattern = [names.group_package("LIBRARY", group) for group in found.choice.groups]
+        by_remark[" (for each library that is split)"] = pattern
+    for remark, packages in by_remark.items():
+        yield "Package", " ".join(unique(packages)) + remark
 
 
 def _gpu_rows(archmap: ArchMap, gpus: tuple[Gpu, ...]) -> Iterator[tuple[str, str]]:

@@ -1,25 +1,41 @@
-"""Gathers what apt, dpkg and the installed files say of the packages that detect covers."""
+"""What apt and dpkg say of the packages that detect covers."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from debian.debian_support import version_compare
 
 from debgen.base import names
 from debgen.base.deb822 import Stanza
-from debgen.formats import join, scan
-from debgen.gpus.archmap import ArchMap, Suite
-from debgen.gpus.needs import requirements
-from debgen.machine import dpkg, setuprecord
+from debgen.base.wording import unique
+from debgen.formats.target_id import Target, parse_targets
+from debgen.gpus.archmap import ArchMap
+from debgen.machine import dpkg, installed
 from debgen.machine.apt import Apt
-from debgen.machine.detect.dependencies import Dependency, gpu_dependencies
-from debgen.machine.detect.package import (
-    GpuPackage,
-    InstalledCode,
-    declared_targets,
-    holds_gpu_code,
-    is_plain_library,
-    is_slim,
-)
+from debgen.machine.detect.dependencies import gpu_dependencies
+
+Targets = tuple[Target, ...] | None  # None: not declared
+
+
+@dataclass(frozen=True)
+class GpuPackage:
+    """It has group packages, or is `unsplit`, or else nothing is known of it."""
+
+    name: str
+    groups: Mapping[str, Targets] = field(default_factory=dict)
+    unsplit: bool = False
+    targets: Targets = None  # of the code that is in no group package
+    packed: bool = False
+    holds_code: bool = True  # False if nothing says so, as of darktable
+    sizes: Mapping[str, int] = field(default_factory=dict)  # installed bytes, by apt's names
+    needed_by: str | None = None  # the package that the user named, if this is not it
+    optional: bool = False  # that one only recommends it
+    plug_in: bool = False  # that one only suggests it, so apt leaves it out unless it is named
+
+    @property
+    def is_known(self) -> bool:
+        return self.unsplit or bool(self.groups)
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,19 @@ class Catalogue:
     packages: tuple[GpuPackage, ...]
     applications: tuple[str, ...] = ()  # asked about; only their dependencies hold GPU code
     absent: tuple[str, ...] = ()  # asked about, and known not to exist
+
+
+def installed_packages(root: str) -> dict[str, GpuPackage]:
+    """The GPU libraries that are installed, as far as can be told without apt."""
+    found = {}
+    for library in installed.split_libraries(root):
+        targets = library.common_targets or None
+        found[library.package] = GpuPackage(
+            library.package, library.built, targets=targets, packed=True
+        )
+    for package in installed.unsplit_libraries(root):
+        found.setdefault(package.name, _unsplit(package.fields))
+    return found
 
 
 def from_apt(archmap: ArchMap, apt: Apt, asked: Sequence[GpuPackage], *, follow: bool) -> Catalogue:
@@ -38,27 +67,34 @@ def from_apt(archmap: ArchMap, apt: Apt, asked: Sequence[GpuPackage], *, follow:
     asked_names = {package.name for package in asked}
     for known in asked:
         package = _described(archmap, apt, known.name) or known
-        stanza = apt.candidate(package.name)
-        dependencies = gpu_dependencies(archmap, apt, known.name) if follow and stanza else []
+        if package.groups:  # Without lists, apt knows only the groups that are installed.
+            declared = {group: targets for group, targets in package.groups.items() if targets}
+            package = replace(package, groups={**package.groups, **known.groups, **declared})
+        is_offered = apt.candidate(package.name) is not None
+        dependencies = gpu_dependencies(archmap, apt, known.name) if follow and is_offered else []
         apt.candidates(name for each in dependencies for name in _family(archmap, each.name))
-        if dependencies and stanza and package.unsplit and not holds_gpu_code(stanza):
+        if dependencies and not package.holds_code:
             applications.append(package.name)
         else:
             packages[package.name] = package
-        for dependency in dependencies:
-            described = _described(archmap, apt, dependency.name)
-            if described and dependency.name not in asked_names:
-                packages.setdefault(dependency.name, _as_needed(described, dependency, known.name))
+        for each in dependencies:
+            described = _described(archmap, apt, each.name)
+            if described and each.name not in asked_names and each.name not in packages:
+                packages[each.name] = replace(
+                    described, needed_by=known.name, optional=each.optional, plug_in=each.plug_in
+                )
     unknown = tuple(name for name, package in packages.items() if not package.is_known)
-    # Without lists apt rules nothing out, and a library is then taken to be split.
-    if unknown and not apt.has_lists():
-        unknown = tuple(name for name in unknown if not is_plain_library(name))
-    return Catalogue(tuple(packages.values()), tuple(applications), unknown)
+    # Without lists, as in a fresh container, apt rules nothing out.
+    absent = unknown if unknown and apt.has_lists() else ()
+    return Catalogue(tuple(packages.values()), tuple(applications), absent)
 
 
-def _as_needed(package: GpuPackage, dependency: Dependency, user: str) -> GpuPackage:
-    optional, plug_in = dependency.optional, dependency.plug_in
-    return replace(package, needed_by=user, optional=optional, plug_in=plug_in)
+def installed_names(archmap: ArchMap, found: Catalogue, root: str) -> frozenset[str]:
+    """The installed ones among these packages and their group packages."""
+    bases = unique([*found.applications, *(package.name for package in found.packages)])
+    wanted = {name for base in bases for name in _family(archmap, base)}
+    records = dpkg.packages(root, "|".join(map(re.escape, bases))) if bases else []
+    return frozenset(record.name for record in records if record.name in wanted)
 
 
 def _family(archmap: ArchMap, name: str) -> list[str]:
@@ -68,83 +104,45 @@ def _family(archmap: ArchMap, name: str) -> list[str]:
 
 def _described(archmap: ArchMap, apt: Apt, name: str) -> GpuPackage | None:
     family = {stanza.package: stanza for stanza in apt.candidates(_family(archmap, name))}
-    sizes = {member: _installed_size(stanza) for member, stanza in family.items()}
+    main = family.get(name)
+    if main:
+        # An update of Debian's has replaced a converted library, and left its groups behind.
+        version = main["Version"]
+        family = {n: s for n, s in family.items() if version_compare(s["Version"], version) >= 0}
     groups = {}
     for group in archmap.groups:
         if stanza := family.get(names.group_package(name, group)):
-            groups[group] = declared_targets(stanza)
-    # The package with the host code is the one that links to the loader.
-    host = family.get(names.common(name) if groups else name)
-    packs = host is not None and names.LOADER_PACKAGE in host.related_names("Depends")
-    if groups:
-        in_common = declared_targets(host) if host else None
-        return GpuPackage(name, groups, targets=in_common, packs=True, sizes=sizes)
-    if host is None:
-        return None
-    targets = declared_targets(host)
-    return GpuPackage(name, unsplit=True, targets=targets, packs=packs, sizes={name: sizes[name]})
+            groups[group] = _declared_targets(stanza)
+    if not groups:
+        return _unsplit(main) if main else None
+    # In the archive the host code is in -common. A converted library keeps it under its own name.
+    is_converted = main is not None and names.is_converted(main["Version"])
+    host = main if is_converted else family.get(names.common(name))
+    return GpuPackage(
+        name,
+        groups,
+        targets=_declared_targets(host) if host else None,
+        packed=True,
+        sizes={member: _installed_size(stanza) for member, stanza in family.items()},
+    )
+
+
+def _unsplit(stanza: Stanza) -> GpuPackage:
+    packed = names.LOADER_PACKAGE in stanza.related_names("Depends")
+    return GpuPackage(
+        stanza.package,
+        unsplit=True,
+        targets=_declared_targets(stanza),
+        packed=packed,
+        holds_code=packed or installed.holds_gpu_code(stanza),
+        sizes={stanza.package: _installed_size(stanza)},
+    )
+
+
+def _declared_targets(stanza: Stanza) -> Targets:
+    return parse_targets(re.split(r"[\s,;]+", stanza.get(names.GPU_FIELD, ""))) or None
 
 
 def _installed_size(stanza: Stanza) -> int:
     kibibytes = stanza.get("Installed-Size", "")
     return int(kibibytes) * 1024 if re.fullmatch("[0-9]{1,12}", kibibytes) else 0
-
-
-def with_installed_code(
-    archmap: ArchMap, apt: Apt, found: Catalogue, root: str, suite: Suite | None
-) -> Catalogue:
-    """Adds what the installed files hold, which a slimming makes less than they declare."""
-    files = _InstalledFiles(archmap, root, suite, apt)
-    return replace(found, packages=tuple(map(files.added_to, found.packages)))
-
-
-class _InstalledFiles:
-    def __init__(self, archmap: ArchMap, root: str, suite: Suite | None, apt: Apt) -> None:
-        self._archmap = archmap
-        self._root = root
-        self._suite = suite
-        self._apt = apt
-        self._record = setuprecord.read(root)
-
-    def added_to(self, package: GpuPackage) -> GpuPackage:
-        on_disk = dpkg.packages(self._root, rf"\APackage: {re.escape(package.name)}")
-        present = {each.name: each for each in on_disk}
-        slim = present.get(names.slim(package.name))
-        if slim and is_slim(slim.fields):
-            # It has taken the package's place, whatever apt offers.
-            code = {package.name: self._read(slim, [])}
-            return replace(package, groups={}, unsplit=True, packs=False, installed=code)
-        wanted = [names.group_package(package.name, g) for g in package.groups] or [package.name]
-        if package.groups:
-            wanted.append(package.name)  # which stands for the code in -common
-        holders = [present[name] for name in wanted if name in present]
-        # The loader joins a group's packs to the library in -common.
-        common = present.get(names.common(package.name)) if package.packs else None
-        beside = [common] if common else []
-        installed = {holder.name: self._read(holder, beside) for holder in holders}
-        return replace(package, installed=installed)
-
-    def _read(
-        self,
-        package: dpkg.InstalledPackage,
-        beside: list[dpkg.InstalledPackage],
-    ) -> InstalledCode:
-        paths = [path for each in (package, *beside) for path in dpkg.files(self._root, each)]
-        members = join.join(scan.read_files(self._root, dict.fromkeys(paths), self._archmap))
-        units = tuple(requirements.units(self._archmap, members, self._suite))
-        errors = (f"/{member.path}: {member.error}" for member in members if member.error)
-        candidate = self._apt.candidate(package.name)
-        version = candidate.get("Version") if candidate else None
-        slimmed = self._record.packages.get(package.qualified_name) if self._record else None
-        # `dpkg -i` puts the full files back, and apt's hook does not hear of it.
-        is_as_cut = bool(
-            slimmed and slimmed.version == package.version and slimmed.is_intact(self._root)
-        )
-        return InstalledCode(
-            package.name,
-            size=sum(member.size for member in members),
-            units=units if paths else None,
-            unreadable=next(errors, None),
-            slimmed_by_setup=is_as_cut,
-            upgrade=version if version != package.version else None,
-        )

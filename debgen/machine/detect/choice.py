@@ -1,4 +1,4 @@
-"""From GPUs to packages."""
+"""From GPUs to packages, by what the packages declare."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from debgen.base import names
 from debgen.base.errors import UserError
+from debgen.base.wording import unique
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.gpu import ONLY_NAMED, Gpu, Survey, rank
-from debgen.gpus.needs import coverage
-from debgen.machine.detect.package import GpuPackage, InstalledCode, Targets, is_plain_library
+from debgen.machine.detect.catalogue import GpuPackage, Targets
 
 EXIT_STATUS = {"ok": 0, "mixed": 0, "unsupported": 1, "none": 1, "unknown": 3}
 _FILE_ENDINGS = (".txt", ".log", ".json", ".deb")
@@ -22,22 +22,10 @@ class Match:
 
     package: GpuPackage
     gpu: Gpu
-    group: str | None  # None: the package has no group package for this GPU
-    apt_name: str  # the group package, or else the package itself
+    group: str | None  # None: the package is split, and has nothing of this GPU's group
+    apt_name: str  # the group package, or the package itself if that holds the code
     targets: Targets
-    declared_fit: Fit | None  # None: its targets are not known
-    installed_fit: Fit | None = None  # None: it is not installed, or its files hold no GPU code
-
-    @property
-    def installed(self) -> InstalledCode | None:
-        return self.package.installed.get(self.apt_name)
-
-    @property
-    def fit(self) -> Fit | None:
-        """That of the installed files, unless they fail and apt has another version to offer."""
-        if self.installed_fit is Fit.NO and self.installed and self.installed.upgrade:
-            return self.declared_fit or Fit.NO
-        return self.declared_fit if self.installed_fit is None else self.installed_fit
+    fit: Fit | None  # None: its targets are not declared
 
     @property
     def usable(self) -> bool:
@@ -45,11 +33,9 @@ class Match:
 
     @property
     def group_package(self) -> str:
-        """For a library that was asked about, the name that it has or would have once split."""
-        name = self.package.name
-        by_convention = self.package.unsplit and is_plain_library(name)
-        if by_convention and not self.package.needed_by:
-            return names.group_package(name, self.group or "")
+        """The name that it has, or would have if the package were split."""
+        if self.package.unsplit and not self.package.name.endswith(names.SLIM_SUFFIX):
+            return names.group_package(self.package.name, self.group or "")
         return self.apt_name
 
 
@@ -60,10 +46,6 @@ class Choice:
     wanted: tuple[Gpu, ...]  # those that get a package
     groups: tuple[str, ...]
     matches: tuple[Match, ...]  # for each wanted GPU and each package
-
-
-def unique(items: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(items))
 
 
 def base_package(archmap: ArchMap, text: str) -> str:
@@ -77,7 +59,7 @@ def base_package(archmap: ArchMap, text: str) -> str:
             remedy="give one like librocsparse0; a GPU goes after --gpu and a file after --from",
         )
     split = names.split_group_package(name, archmap.groups)
-    return split[0] if split else name
+    return split[0] if split else name.removesuffix(names.all_groups(""))
 
 
 def group_name(archmap: ArchMap, gpu: Gpu) -> str | None:
@@ -85,51 +67,53 @@ def group_name(archmap: ArchMap, gpu: Gpu) -> str | None:
     return group.name if group else None
 
 
-def group_among(archmap: ArchMap, gpu: Gpu, groups: Iterable[str]) -> str | None:
+def _group_among(archmap: ArchMap, gpu: Gpu, groups: Iterable[str]) -> str | None:
     """Which of a package's groups holds the GPU's ISA. A joined group may be among them."""
     known = (archmap.groups[name] for name in groups if name in archmap.groups)
     group = archmap.group_of(gpu.isa or "", known)
     return group.name if group else None
 
 
-def fit(archmap: ArchMap, suite: Suite | None, targets: Targets, gpu: Gpu) -> Fit | None:
-    if gpu.target is None:
-        return Fit.NO
-    return None if targets is None else archmap.best_fit(targets, gpu.target, suite, override=True)
+def can_serve_near_gpus(archmap: ArchMap, package: GpuPackage) -> bool:
+    """Whether the map lists its library as one that does so once it is packed."""
+    words = set(re.findall("[a-z]+", package.name))
+    for soname, library in archmap.libraries.items():
+        usual = names.package_for_soname(soname)
+        # A plug-in's SONAME has no number: libggml-hip.so is in libggml0-backend-hip.
+        is_plug_in = soname.endswith(".so") and words.issuperset(usual.split("-"))
+        if library.near_gpus and (package.name == usual or is_plug_in):
+            return True
+    return False
+
+
+def usual_fit(archmap: ArchMap, suite: Suite | None, gpu: Gpu) -> Fit | None:
+    """With the ISAs that the suite builds most libraries for, if the map says which."""
+    if not (suite and suite.targets and gpu.target):
+        return None
+    return archmap.best_fit(map(Target.parse, suite.targets), gpu.target, suite, override=True)
 
 
 def match(archmap: ArchMap, suite: Suite | None, package: GpuPackage, gpu: Gpu) -> Match:
-    group, targets = group_name(archmap, gpu), package.targets
-    own_group = group_among(archmap, gpu, package.groups)
-    # Packs keep an ISA in -common if its group has no package.
-    in_common = not own_group and package.packs and fit(archmap, suite, targets or (), gpu)
-    if package.unsplit or in_common:
-        apt_name = package.name
-    else:
-        if package.groups:
-            group, targets = own_group, package.groups[own_group] if own_group else ()
-        apt_name = names.group_package(package.name, group or "")
-    declared = fit(archmap, suite, targets, gpu)
-    on_disk = _installed_fit(archmap, suite, package.installed.get(apt_name), gpu)
-    return Match(package, gpu, group, apt_name, targets, declared, on_disk)
+    near = package.packed and can_serve_near_gpus(archmap, package)
 
+    def fit(targets: Targets) -> Fit | None:
+        if gpu.target is None:
+            return Fit.NO
+        if targets is None:
+            return None
+        return archmap.best_fit(targets, gpu.target, suite, override=True, near=near)
 
-def _installed_fit(
-    archmap: ArchMap, suite: Suite | None, code: InstalledCode | None, gpu: Gpu
-) -> Fit | None:
-    if code and code.unreadable:
-        return Fit.NO
-    if not (code and code.units and gpu.target):
-        return None
-    return installed_coverage(archmap, suite, code, gpu).fit
-
-
-def installed_coverage(
-    archmap: ArchMap, suite: Suite | None, code: InstalledCode, gpu: Gpu
-) -> coverage.Coverage:
-    """For a GPU that has an ISA. Unlike `coverage.answer`, this counts a known override."""
-    target = Target(gpu.isa or "", gpu.features)
-    return coverage.cover(archmap, code.units or (), target, suite, override=True)
+    if own := _group_among(archmap, gpu, package.groups):
+        targets = package.groups[own]
+        apt_name = names.group_package(package.name, own)
+        return Match(package, gpu, own, apt_name, targets, fit(targets))
+    group = group_name(archmap, gpu)
+    # A split library keeps the packs of an ISA whose group has no package.
+    if package.unsplit or fit(package.targets):
+        return Match(package, gpu, group, package.name, package.targets, fit(package.targets))
+    if package.groups:
+        return Match(package, gpu, None, package.name, (), Fit.NO)
+    return Match(package, gpu, group, names.group_package(package.name, group or ""), None, None)
 
 
 def choose(
@@ -150,19 +134,19 @@ def choose(
     def has_code(gpu: Gpu) -> bool:
         if in_use and suite and gpu.isa not in suite.loads:
             return False
-        # What could be installed decides: a slimming must not make the integrated GPU the main one.
-        fits = [match(archmap, suite, package, gpu).declared_fit for package in required]
+        fits = [match(archmap, suite, package, gpu).fit for package in required]
         return not fits or any(fit is None or fit > Fit.OVERRIDE for fit in fits)
 
     gpus = rank(archmap, survey.gpus, has_code)
     grouped = [gpu for gpu in gpus if group_name(archmap, gpu)]
-    # An unknown GPU may be the main one, so an integrated one must not answer in its place.
     unknown = bool(survey.doubt) or any(g.unknown and not (g.vfio and grouped) for g in gpus)
-    wanted = tuple(
-        g
-        for g in grouped
-        if not g.integrated or g.source == ONLY_NAMED or (g is grouped[0] and not unknown)
-    )
+    wanted = []
+    for gpu in grouped:
+        # An unknown GPU may be the main one, so an integrated one must not answer in its place.
+        is_main = gpu is grouped[0] and not unknown
+        # Of GPUs that a text only names, any one may be the real one.
+        if is_main or not gpu.integrated or gpu.source == ONLY_NAMED:
+            wanted.append(gpu)
     matches = tuple(match(archmap, suite, package, gpu) for gpu in wanted for package in packages)
     usable = {each.package.name for each in matches if each.usable}
     verdicts = [package.name in usable for package in required]
@@ -176,4 +160,4 @@ def choose(
     else:
         status = "mixed" if len({group_name(archmap, gpu) for gpu in grouped}) > 1 else "ok"
     groups = unique(group_name(archmap, gpu) or "" for gpu in wanted)
-    return Choice(status, gpus, wanted, groups, matches)
+    return Choice(status, gpus, tuple(wanted), groups, matches)

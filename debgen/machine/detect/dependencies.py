@@ -7,7 +7,7 @@ from debgen.base import names
 from debgen.base.deb822 import Stanza
 from debgen.gpus.archmap import ArchMap
 from debgen.machine.apt import Apt
-from debgen.machine.detect.package import holds_gpu_code
+from debgen.machine.installed import holds_gpu_code
 
 _REQUIRED = ("Pre-Depends", "Depends")
 _ROCM_PLUG_IN = re.compile(r"(?:^|-)(?:hip|rocm)(?:-|$)")
@@ -58,5 +58,6 @@ def _gpu_packages(archmap: ArchMap, stanzas: list[Stanza]) -> list[str]:
     found = []
     for stanza in filter(holds_gpu_code, stanzas):
         split = names.split_group_package(stanza.package, archmap.groups)
-        found.append(split[0] if split else stanza.package.removesuffix(names.COMMON_SUFFIX))
+        name = stanza.package.removesuffix(names.COMMON_SUFFIX).removesuffix(names.all_groups(""))
+        found.append(split[0] if split else name)
     return list(dict.fromkeys(found))

@@ -1,136 +1,170 @@
 """The whole answer of `debgen detect`: reads the system, chooses, and gathers the advice."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from debgen.gpus.archmap import ArchMap, Suite
+from debgen.base import names
+from debgen.base.wording import unique
+from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.gpu import Survey
-from debgen.machine import dpkg, health, installed, marker, runtime, setuprecord
-from debgen.machine.apt import Apt, open_apt
-from debgen.machine.detect import advice, catalogue
-from debgen.machine.detect.advice.situation import listed
-from debgen.machine.detect.advice.space import is_slimmed
-from debgen.machine.detect.catalogue import Catalogue
-from debgen.machine.detect.choice import Choice, Match, base_package, choose, unique
-from debgen.machine.detect.package import GpuPackage, is_plain_library
+from debgen.machine import health, marker, runtime, setuprecord
+from debgen.machine.apt import open_apt
+from debgen.machine.detect import catalogue, remarks
+from debgen.machine.detect.catalogue import Catalogue, GpuPackage
+from debgen.machine.detect.choice import Choice, Match, base_package, choose, usual_fit
+from debgen.machine.doctor.advice import Advice, advise
+
+
+@dataclass(frozen=True)
+class Question:
+    archmap: ArchMap
+    survey: Survey
+    packages: Sequence[str]  # none for the installed ones
+    root: str
+    suite: Suite | None
+    environment: Mapping[str, str]
+    local: bool  # the GPUs are those of the system at `root`
+    brief: bool  # advise only on what stands in the way of a package, and read no library
 
 
 @dataclass(frozen=True)
 class Detection:
     choice: Choice
-    packages: tuple[str, ...]  # what --quiet prints
-    install: tuple[str, ...]  # what to give apt
-    advice: tuple[str, ...]
-    libraries: tuple[installed.SplitLibrary, ...]
-    installed_applications: tuple[str, ...] = ()
+    catalogue: Catalogue
+    applications: tuple[str, ...]  # those asked about that can use these GPUs
+    to_name: tuple[Match, ...]  # what apt must be given beside them
+    ruled_out: tuple[Match, ...]  # those of them that the marker conflicts with
+    present: frozenset[str]  # the names of what is installed
+    sizes: Mapping[str, int]  # of the installed libraries
+    advice: tuple[str, ...] = ()
+
+    @property
+    def apt_names(self) -> tuple[str, ...]:
+        """What apt can install or, for a name that it does not know, NAME-GROUP."""
+        return unique([*self.applications, *(match.apt_name for match in self.to_name)])
+
+    @property
+    def install(self) -> tuple[str, ...]:
+        """Without the names that apt would refuse, or would remove the marker for."""
+        absent = [m for m in self.to_name if m.package.name in self.catalogue.absent]
+        unfit = {match.apt_name for match in (*absent, *self.ruled_out)}
+        return tuple(name for name in self.apt_names if name not in unfit)
 
 
-def detect(
-    archmap: ArchMap,
-    survey: Survey,
-    packages: Sequence[str],
-    *,
-    root: str = "/",
-    suite: Suite | None = None,
-    environment: Mapping[str, str],
-    local: bool,
-    brief: bool,
-) -> Detection:
-    """`local`: the GPUs are those of the system at `root`.
+def detect(question: Question) -> Detection:
+    archmap, survey, root = question.archmap, question.survey, question.root
+    on_disk = catalogue.installed_packages(root)
+    question = replace(question, suite=question.suite or runtime.find_suite(archmap, root))
+    found, of_unknown_names = _look_up(question, on_disk)
+    choice = choose(
+        archmap, survey, found.packages, question.suite,
+        need_all=bool(question.packages), in_use=question.local and bool(on_disk),
+    )  # fmt: skip
+    present = catalogue.installed_names(archmap, found, root)
+    of_files = _ask_doctor(question, choice, found, present)
+    if choice.status in ("ok", "mixed") and _was_never_built(question, choice, of_files):
+        matches = tuple(replace(match, fit=Fit.NO) for match in choice.matches)
+        choice = replace(choice, status="unsupported", matches=matches)
 
-    `brief`: advise only on what stands in the way of a package. For libraries, read neither apt's
-    lists nor the installed files.
-    """
-    libraries = installed.split_libraries(root)
-    suite = suite or runtime.find_suite(archmap, root)
-    found = Catalogue(_without_apt(archmap, packages, libraries, root))
-    guessable = all(each.is_known or is_plain_library(each.name) for each in found.packages)
-    availability: list[str] = []
-    if found.packages and survey.gpus and not (brief and guessable):
-        with open_apt(root) as apt:
-            found = catalogue.from_apt(archmap, apt, found.packages, follow=bool(packages))
-            found = catalogue.with_installed_code(archmap, apt, found, root, suite)
-            availability = list(_availability(apt, found))
-
-    in_use = local and bool(libraries)
-    choice = choose(archmap, survey, found.packages, suite, need_all=bool(packages), in_use=in_use)
-    situation = advice.Situation(archmap, choice, found.packages, suite, environment, local)
+    applications, to_name = _what_to_name(found, choice)
+    barred = marker.ruled_out_groups(root)
+    ruled_out = tuple(m for m in to_name if m.apt_name != m.package.name and m.group in barred)
+    detection = Detection(choice, found, applications, to_name, ruled_out, present, of_files.sizes)
     lines = [*filter(None, [survey.doubt]), *survey.notes]
-    if choice.wanted:
-        lines += availability
-    if brief:
-        lines += advice.obstacles(situation)
-    else:
-        situation = _with_setup(situation, root)
-        lines += advice.advise(situation)
-    lines += health.problems(archmap, choice.gpus, suite, environment, root if local else None)
-    names, install = _package_names(found, choice, situation.ruled_out)
-    present = _installed_among(found.applications, root)
-    return Detection(choice, names, install, unique(lines), libraries, present)
+    lines += of_unknown_names if choice.wanted else []
+    lines += _obstacles(question, detection)
+    lines += of_files.sentences
+    if not question.brief:
+        lines += _before_installing(question, detection)
+    system = root if question.local and not question.brief else None
+    lines += health.problems(archmap, choice.gpus, question.suite, question.environment, system)
+    return replace(detection, advice=unique(lines))
 
 
-def _installed_among(wanted: Sequence[str], root: str) -> tuple[str, ...]:
-    packages = dpkg.packages(root, "|".join(map(re.escape, wanted))) if wanted else []
-    return tuple(package.name for package in packages if package.name in wanted)
+def _look_up(question: Question, on_disk: Mapping[str, GpuPackage]) -> tuple[Catalogue, list[str]]:
+    """The packages that were asked about, or else the installed ones; and what apt lacks."""
+    archmap = question.archmap
+    asked = []
+    for name in [base_package(archmap, name) for name in question.packages] or on_disk:
+        # An earlier `debgen slim` made such a package, to stand in for the one that was named.
+        asked.append(on_disk.get(names.slim(name)) or on_disk.get(name) or GpuPackage(name))
+    if not (asked and question.survey.gpus):
+        return Catalogue(()), []
+    with open_apt(question.root) as apt:
+        found = catalogue.from_apt(archmap, apt, asked, follow=bool(question.packages))
+        return found, list(remarks.unknown_packages(apt, found))
 
 
-def _without_apt(
-    archmap: ArchMap, asked: Sequence[str], libraries: Sequence[installed.SplitLibrary], root: str
-) -> tuple[GpuPackage, ...]:
-    """The packages that were asked about, or else the installed ones."""
-    split = {library.package: library.as_gpu_package() for library in libraries}
-    names = [base_package(archmap, name) for name in asked]
-    names = names or [*split, *installed.unsplit_libraries(root)]
-    return tuple(split.get(name) or GpuPackage(name) for name in unique(names))
+def _ask_doctor(
+    question: Question, choice: Choice, found: Catalogue, present: frozenset[str]
+) -> Advice:
+    libraries = []
+    for package in found.packages:
+        if present & {package.name, names.common(package.name)}:
+            libraries.append(package.name)
+    if question.brief or not libraries:
+        return Advice()
+    return advise(
+        question.archmap, question.root, choice.gpus, question.environment, question.suite,
+        local=question.local, only=libraries,
+    )  # fmt: skip
 
 
-def _with_setup(situation: advice.Situation, root: str) -> advice.Situation:
-    record = setuprecord.read(root)
-    settings = record.settings if record else None
-    return replace(situation, setup=settings, ruled_out=marker.ruled_out_groups(root))
+def _was_never_built(question: Question, choice: Choice, of_files: Advice) -> bool:
+    """For libraries that declare nothing: their files fail, and the suite builds no such code."""
+    return bool(choice.matches) and all(
+        match.fit is None
+        and (match.package.name, match.gpu.isa) in of_files.lacking
+        and usual_fit(question.archmap, question.suite, match.gpu) is Fit.NO
+        for match in choice.matches
+    )
 
 
-def _availability(apt: Apt, found: Catalogue) -> Iterator[str]:
-    for name in (package.name for package in found.packages if not package.is_known):
-        if not apt.exists:
-            yield f"There is no apt here to tell whether {name} is split, or for which ISAs."
-        elif others := apt.other_versions(name):
-            yield f"apt does not offer {name}, but it has {listed(others)}."
-        else:
-            yield (
-                f"apt does not offer {name}, so its group packages and their ISAs are unchecked. "
-                "Check the name, and run `sudo apt update`."
-            )
-
-
-def _package_names(
-    found: Catalogue, choice: Choice, ruled_out: Sequence[str]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The names for --quiet, and those that it is right to give apt."""
+def _what_to_name(found: Catalogue, choice: Choice) -> tuple[tuple[str, ...], tuple[Match, ...]]:
     usable = [match for match in choice.matches if match.usable]
     # What was asked about is of no use if a library that it needs has nothing for these GPUs.
     with_code = {match.package.name for match in usable}
     stuck = {p.needed_by for p in found.packages if p.name not in with_code and not p.optional}
-    applications = [name for name in found.applications if usable and name not in stuck]
     split = {package.name for package in found.packages if package.groups}
-    names, install = list(applications), list(applications)
+    to_name = []
     for match in usable:
         package = match.package
         owner = package.needed_by or package.name
         # apt fetches an unsplit dependency anyway, and a group package brings the same group.
         is_implied = package.needed_by and (package.unsplit or owner in split)
-        if owner in stuck or (is_implied and not package.plug_in):
-            continue
-        exists = package.name not in found.absent
-        if exists or is_plain_library(package.name):
-            names.append(match.group_package)
-        if exists and not _would_undo_slimming(match, ruled_out):
-            install.append(match.apt_name)
-    return unique(names), unique(install)
+        if owner not in stuck and (package.plug_in or not is_implied):
+            to_name.append(match)
+    applications = [name for name in found.applications if choice.wanted and name not in stuck]
+    return tuple(applications), tuple(to_name)
 
 
-def _would_undo_slimming(match: Match, ruled_out: Sequence[str]) -> bool:
-    if match.package.groups:
-        return match.group in ruled_out
-    return is_slimmed(match)
+def _obstacles(question: Question, found: Detection) -> Iterator[str]:
+    yield from remarks.gpus_without_group(question.archmap, found.choice.gpus)
+    yield from remarks.disguises(question.archmap, found.choice.gpus)
+    yield from remarks.lacks(found.choice.matches)
+    yield from remarks.ruled_out(found.ruled_out, question.local)
+
+
+def _before_installing(question: Question, found: Detection) -> Iterator[str]:
+    """What can be said of the packages that doctor has not judged."""
+    archmap, suite, choice = question.archmap, question.suite, found.choice
+    matches = [match for match in choice.matches if match.package.name not in found.sizes]
+    yield from remarks.dependencies(found.catalogue.packages, found.present)
+    yield from remarks.declared_code(archmap, suite, matches)
+    undeclared = [match.gpu for match in matches if match.fit is None]
+    yield from remarks.usual_code(archmap, suite, undeclared if choice.matches else choice.wanted)
+    if not found.sizes:
+        yield from remarks.other_gpus(choice)
+    if choice.status != "unsupported":
+        yield from remarks.sizes(matches, _setup_command(question, choice))
+
+
+def _setup_command(question: Question, choice: Choice) -> str | None:
+    if question.local:
+        return None if setuprecord.read(question.root) else "sudo debgen setup"
+    # Named GPUs replace those that setup keeps, so these are named again.
+    record = setuprecord.read(question.root)
+    kept = record.settings if record else setuprecord.SetupSettings()
+    gpus = unique([*kept.gpus, *(gpu.isa for gpu in choice.gpus if gpu.isa)])
+    groups = "".join(f" --group {group}" for group in kept.groups)
+    return f"sudo debgen setup --gpu {','.join(gpus)}{groups}"
