@@ -228,7 +228,7 @@ def stand_ins(tmp_path_factory):
     # No apt and no lintian: what they would add depends on the machine.
     (top / "bin").mkdir()
     (top / "bin/python3").symlink_to(sys.executable)
-    for name in ("dpkg-deb", "tar", "rm"):
+    for name in ("dpkg-deb", "tar", "rm", "env"):
         (top / "bin" / name).symlink_to(shutil.which(name))
     return top
 

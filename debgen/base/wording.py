@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 # Goes with every warning that a GPU has no code.
 MISSING_CODE_SYMPTOM = (
-    "On a GPU without code a launch fails with hipErrorInvalidDeviceFunction; "
-    "rocSPARSE and trixie's rocBLAS hide that, and return success without computing."
+    "On a GPU without code a launch fails with hipErrorInvalidDeviceFunction, or crashes on HIP 7; "
+    "rocSPARSE and trixie's rocBLAS hide that error, and return success without computing."
 )
 # For a suite with `compressed_bundles_abort`.
 COMPRESSED_BUNDLES_SYMPTOM = (

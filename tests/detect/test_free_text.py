@@ -142,6 +142,7 @@ NO_GPU = {
     "files and packages": "ii librocblas0-gfx1030\n/opt/rocm/lib/TensileLibrary_gfx906.co\nhttps://example.org/whl/gfx1151/",
     "firmware warnings": "W: Possible missing firmware /lib/firmware/amdgpu/navi12_gpu_info.bin for module amdgpu",
     "ordinary words": "Phoenix and Raven run on a Sun in the park. RX 1234 packets, 780M of memory.",
+    "sizes in a table": "tmpfs  780M  1.2M  779M  1% /run\n/dev/sda1  680M  0  680M  0% /boot",
     "a release's codename": "Codename: Phoenix\nName: Raven",
     "another maker's number": "GPU: GeForce GTX 780M",
     "a nameless GPU": "Vulkan0: AMD Radeon(TM) Graphics (AMD proprietary driver) | uma: 1",

@@ -18,9 +18,12 @@ def test_a_machine_with_packs_follows_detects_advice(tmp_path):
     with Chroot("sid", "minimal", RUNTIME["sid"], shared=tmp_path) as chroot:
         gpus = PretendGpus(chroot, "gfx1030", "gfx1100")
         chroot.run("echo 'deb [trusted=yes] copy:/build/repo ./' >/etc/apt/sources.list")
-        chroot.run("apt-get -qq update && apt-get -qq install librocrand1-gfx10")
+        chroot.run("apt-get -qq update")
         # All that detect reads has been written by now, so it is in the chroot's upper layer.
         options = ("--sysfs", chroot.sysfs, "--root", chroot.host_path("/"))
+        names = debgen("detect", "-q", "librocrand1", *options[2:], "--gpu", "RX 6800").stdout
+        assert names == "librocrand1-gfx10\n"
+        chroot.run(f"apt-get -qq install {names}")
         answer = debgen("detect", *options).stdout
         assert "librocrand1: works on" in answer
         assert "Install: sudo apt install librocrand1-gfx11\n" in answer

@@ -46,27 +46,34 @@ _NOT_IN_A_PATH = r"(?<![-./\\_])"
 
 # At one place in a line the first pattern wins, so those that hold another come before it.
 _PATTERNS = {
+    # "03:00.0", or rocminfo's "BDFID: 768"
     "address": rf"(?<![:.]){lspci.ADDRESS}|BDFID: *(?P<location>[1-9]\d{{0,8}})",
+    # "Agent 2", "GPU[0]", "Device 1:"
     "number": r"(?:Agent |GPU\[|GPU:? ?|card|Device[ -]#?)\d{1,3}(?=[\]:\"]| *(?:\*|$))",
     "cpu": rf"(?:AMD )?{CPU}",
     "pci": r"1002:(?P<id>[0-9a-f]{4})",
+    # "RADV NAVI22", "(radeonsi, navi22, LLVM", "AMD RENOIR (DRM"
     "mesa": r"(?:RADV |radeonsi, )(?P<chip1>(?!LLVM|ACO)\w{3,24})"
     r"|(?<=\()(?:AMD )?(?P<chip2>\w{3,24})(?=(?:,| /) (?:LLVM|DRM|ACO)\b)"
     r"|AMD (?P<chip3>\w{3,24})(?= \((?:LLVM|DRM)\b)",
     # Only the graphics core's own firmware, as other parts are shared among chips.
     "firmware": r"(?:loading|load)(?: for)?(?: firmware)?:? \"?amdgpu/"
     r"(?:gc_(?P<core>\d+_\d+_\d+)|(?P<chip4>\w{3,24}?))_(?:pfp|me|mec|rlc)\.bin",
+    # "gfx90a:xnack-", but not within the name of a file or a package
     "isa": rf"{_NOT_IN_A_PATH}(?:amdgcn-amd-amdhsa--)?"
     rf"(?P<processor>gfx(?!000)\d{{1,3}}[0-9a-f]{{2}})"
     r"(?![\w/\\]|-(?![a-z]+ )|\.\w)(?::(?:sramecc|xnack)[+-]){0,2}",
+    # "AMD Radeon RX 7900 XTX", "amd_instinct_mi300x", "AMD Radeon Graphics"
     "product": rf"(?:(?:AMD|ATI)[ _]){{0,2}}(?:Radeon|Instinct|FirePro){_MARK}"
     rf"(?:[ _-]?(?:{_SERIES}){_MARK}(?![a-z])){{0,3}}(?:[ _-]?{_MODEL}(?![\w.:]\d{{2}}))?"
     r"(?: Graphics| Series| GPU)?|AMD Custom GPU \d{4}",
+    # "rx6600", "7900XTX", "MI210", "780M" where that is not a size
     "short": rf"(?<![.\\])(?:AMD )?(?:(?:RX|WX)[ _-]?(?:Vega ?)?{_MODEL}|Vega ?(?:56|64|11|[3678])"
     r"|\d{4}[ _-]?(?:XTX|XT|GRE)|MI-?\d{2,3}[XA]?|[WR][5-9][3-9]00|V[3-7][1-4]0|Steam Deck"
     r"|R9 ?(?:[23]\d\dX?|Fury(?: X)?|Nano)|HD ?7\d{3}|Pro VII|BC-\d{3}"
-    r"|(?:[67][3-9][05]0[MS]|80[456]0S|(?<!GT )(?<!GTX )[678][1-9]0M)(?![\w-]|\.\w| (?:of|param)))",
-    # Most codenames are ordinary words, so they need the maker's name or something else to show.
+    r"|(?:[67][3-9][05]0[MS]|80[456]0S|(?<!GT )(?<!GTX )[678][1-9]0M)"
+    r"(?![\w-]|\.\w| (?:of|param)| +[\d.]+[KMG%]?(?: |$)))",
+    # "[AMD/ATI] Navi 22 [Radeon RX 6700]". This matches any word, and _codename() judges it.
     "codename": r"(?P<maker>(?:AMD|ATI)\]?\"?(?: nee| ATI)*(?: [\da-f:.]{7})? \"?)?"
     r"(?P<name>(?!Radeon|Instinct|Ryzen|ATI|AMD|RX|MI\d|gfx|Device|Custom)[A-Z]{2,12}"
     r"(?: ?\d{1,3}\b|[ _](?:Ridge|Point|Halo|Gogh|Verde|Cichlid|Flounder|Cavefish|Goby|Carp"
@@ -125,7 +132,8 @@ def _in_line(names: Names, line: str) -> Iterator[Clue]:
     position = 0
     while match := _CLUE.search(line, position):
         before = line[max(0, match.start() - 120) : match.start()]
-        label = _LABEL.search(before) if not match["codename"] or _chip(names, match) else None
+        is_plain_word = match["codename"] and not _chip(names, match)
+        label = None if is_plain_word else _LABEL.search(before)
         clue = _read(names, match, before, bool(label))
         # What looked like a codename may be the start of something else.
         position = match.start() + 1 if match["codename"] and not clue else match.end()
@@ -140,9 +148,8 @@ def _in_line(names: Names, line: str) -> Iterator[Clue]:
 def _read(names: Names, match: re.Match[str], before: str, labelled: bool) -> Clue | None:
     text = match[0]
     if match["location"]:
-        return Clue(
-            Kind.ADDRESS, kfd.pci_address(0, int(match["location"]) & 0xFFFF), is_field=True
-        )
+        address = kfd.pci_address(0, int(match["location"]) & 0xFFFF)
+        return Clue(Kind.ADDRESS, address, is_field=True)
     if match["address"]:
         whole = text if text.count(":") == 2 else f"0000:{text}"
         # The other functions of an MI300 are its partitions.
@@ -195,6 +202,7 @@ def _chip(names: Names, match: re.Match[str]) -> set[str]:
 
 
 def _codename(names: Names, match: re.Match[str], before: str, labelled: bool) -> Clue | None:
+    """Most codenames are ordinary words, so they need a maker's name or a label beside them."""
     name, isas = match["name"], _chip(names, match)
     if _ANOTHER_FUNCTION.match(match.string, match.end()):
         return None
@@ -215,7 +223,8 @@ def _product(names: Names, text: str, before: str, labelled: bool) -> Clue | Non
     has_brand = re.search("radeon|instinct|firepro|custom", text, _I)
     # Drivers print the brand, and people mostly leave it out. Slurm's names are short too.
     reported = (labelled and (has_brand or before.endswith(":"))) or "AMD ATI" in text
-    # A Radeon that the map lacks is still a GPU, but "RX 1234" may count packets.
+    # A Radeon that the map lacks is still a GPU, but "RX 1234" may count packets, and
+    # "Radeon RX 7000" is a whole series.
     is_new = has_brand and re.search(r"[1-9]\d*[1-9]0*[A-Z]?\b", text)
     if isas or is_new or reported:
         return Clue(Kind.PRODUCT, text.replace("_", " "), frozenset(isas), bool(reported))
