@@ -3,7 +3,7 @@
 import re
 
 from tests.pretend_gpu import RUNTIME
-from tests.setup.machine import HOME, Machine
+from tests.setup.machine import Machine
 
 from .harness import Result
 
@@ -27,8 +27,7 @@ for number in range({PACKAGES} - len(records)):
 def measure() -> list[Result]:
     with Machine("trixie", *RUNTIME["trixie"]) as machine:
         machine.plug("gfx1100", "gfx1036")
-        # As an installation is.
-        machine.say(f"python3 -m compileall -q {HOME}; debgen setup --yes")
+        machine.say("debgen setup --yes")
         (machine.shared / "fill.py").write_text(_FILL_DATABASE)
         machine.run("python3 fill.py")
         hook = machine.hook_command()

@@ -18,6 +18,7 @@ from debgen.base.errors import UserError, suggest
 from debgen.base.wording import printable
 from debgen.cli.completion import with_names
 from debgen.cli.options import remember_archmap, say
+from debgen.machine.setup import release_0_2
 
 COMMANDS = (
     "init",
@@ -97,6 +98,9 @@ def cli() -> None:
       debgen init && dpkg-buildpackage -b
       debgen detect librocsparse0
     """
+    # After an upgrade by pip, nothing else can tell such a machine.
+    if release_0_2.has_its_hook() and click.get_current_context().invoked_subcommand != "setup":
+        say(f"debgen: {release_0_2.NOTICE}")
 
 
 class _Stopped(BaseException):

@@ -3,12 +3,12 @@
 import os
 import textwrap
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 
 import click
 
 from debgen.base.errors import UserError
-from debgen.cli import leftout
 from debgen.cli.options import archmap_file, remember_archmap, say
 from debgen.cli.progress import progress
 from debgen.cli.slim import named_gpus
@@ -16,10 +16,15 @@ from debgen.gpus import archmap as archmaps
 from debgen.gpus import sysfs
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Survey
-from debgen.machine import setuprecord
-from debgen.machine.setup import actions, hook, plan
-from debgen.machine.setup.settings import for_machine, for_named
+from debgen.gpus.names import survey_names
+from debgen.machine import runtime, setuprecord
+from debgen.machine.apt import Apt
+from debgen.machine.doctor.advice import advise
+from debgen.machine.setup import actions, fetching, hook, loader, plan, stamp
+from debgen.machine.setup.settings import for_all, for_machine, for_named, left_out
 from debgen.machine.setuprecord import SetupRecord, SetupSettings
+
+_SCRATCH_OF_A_DRY_RUN = "/var/tmp"  # /tmp is often memory.
 
 
 @click.command("setup")
@@ -32,7 +37,8 @@ from debgen.machine.setuprecord import SetupRecord, SetupSettings
     help="Keep the code for these GPUs, and not for this machine's. Repeatable.",
 )
 @click.option("--group", "groups", metavar="G", multiple=True, help="Keep this group. Repeatable.")
-@click.option("--detected", is_flag=True, help="Forget the GPUs and groups that were named before.")
+@click.option("--all", "all_gpus", is_flag=True, help="Keep the code for every GPU, in packs.")
+@click.option("--detected", is_flag=True, help="Keep this machine's GPUs, as at first.")
 @click.option(
     "--exclude",
     metavar="GLOB",
@@ -47,15 +53,16 @@ from debgen.machine.setuprecord import SetupRecord, SetupSettings
 @click.option(
     "--local/--no-local",
     default=None,
-    help="Whether to slim packages that apt cannot fetch again. At first it does not.",
+    help="Whether to pack packages that apt cannot fetch again. At first it does not.",
 )
-@click.option("--undo", is_flag=True, help="Bring all the code back, and stop slimming.")
+@click.option("--undo", is_flag=True, help="Bring all the code back, and stop packing.")
 @click.option("-n", "--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @remember_archmap
 def command(
     names: tuple[str, ...],
     groups: tuple[str, ...],
+    all_gpus: bool,
     detected: bool,
     exclude: tuple[str, ...],
     keep_debug: bool | None,
@@ -64,33 +71,37 @@ def command(
     dry_run: bool,
     yes: bool,
 ) -> None:
-    """Keep only this machine's GPU code, now and through every upgrade.
+    """Pack the installed GPU code and keep only this machine's, now and through every upgrade.
 
     Split packages get only the groups that are needed. Other packages keep their names and their
-    updates, and are slimmed after each apt run. It shows the plan, and asks once. Options are
+    updates, and are packed after each apt run. It shows the plan, and asks once. Options are
     remembered, and running it again after a change of card brings that card's code back.
 
     \b
     Examples:
       debgen setup --dry-run
       debgen setup --yes --gpu MI210,MI300X
+      debgen setup --all
       debgen setup --undo
 
     Exit status: 1 if you decline, 2 if it refuses or cannot finish. Run it again to finish.
     """
-    if detected and (names or groups):
-        raise click.UsageError("give either --detected, or --gpu and --group")
-    if undo and (names or groups or detected or exclude or (keep_debug, local) != (None, None)):
+    choices = [bool(names or groups), all_gpus, detected]
+    if sum(choices) > 1:
+        raise click.UsageError("give either --detected, or --all, or --gpu and --group")
+    if undo and (any(choices) or exclude or (keep_debug, local) != (None, None)):
         raise click.UsageError("--undo goes only with --dry-run and --yes")
+    if not Apt().exists:
+        remedy = "use `debgen slim --in-place` on the directory that holds the libraries"
+        raise UserError("setup is for systems that apt manages", remedy=remedy)
     if not dry_run and os.geteuid() != 0:
         raise UserError("setup changes system files", remedy="use sudo, or look with --dry-run")
+    if not dry_run:
+        click.get_current_context().with_resource(actions.only_setup())
+        fetching.restore_marks()
+
     record = setuprecord.read()
-    base = record.settings if record else SetupSettings()
-    if path := archmap_file():
-        base = replace(base, archmap=os.path.abspath(path))
-    elif base.archmap and not os.path.lexists(base.archmap):
-        say(f"{base.archmap}, which --archmap once named, is gone. This uses debgen's own map.")
-        base = replace(base, archmap=None)
+    base = _with_archmap(record.settings if record else SetupSettings())
     archmap = archmaps.load(base.archmap)
     if undo:
         _undo(archmap, record, dry_run, yes)
@@ -104,12 +115,23 @@ def command(
         local=base.local if local is None else local,
     )
     survey = sysfs.read_machine(archmap)
-    if names or groups:
+    if all_gpus:
+        settings = for_all(base)
+    elif names or groups:
         chosen = [archmap.group(name.strip()).name for text in groups for name in text.split(",")]
         settings = for_named(archmap, base, named_gpus(archmap, names), chosen, survey)
     else:
         settings = for_machine(archmap, base, survey, os.environ)
     _set_up(archmap, record, settings, survey, dry_run, yes)
+
+
+def _with_archmap(settings: SetupSettings) -> SetupSettings:
+    if path := archmap_file():
+        return replace(settings, archmap=os.path.abspath(path))
+    if settings.archmap and not os.path.lexists(settings.archmap):
+        say(f"{settings.archmap}, which --archmap once named, is gone. This uses debgen's own map.")
+        return replace(settings, archmap=None)
+    return settings
 
 
 def _set_up(
@@ -121,39 +143,67 @@ def _set_up(
     yes: bool,
 ) -> None:
     here = {gpu.isa: str(gpu) for gpu in survey.gpus}
-    kept = [
-        *(f"group {name}" for name in settings.groups),
-        *(here.get(g, g) for g in settings.gpus),
-    ]
-    click.echo(f"Keep the code for: {', '.join(kept)}")
-    planned = plan.for_setup(archmap, record, settings, progress)
-    for line in plan.lines(planned):
-        click.echo(line)
-    _say_wrapped(planned.notes)
-    if hook.is_installed() and record and record.settings == settings and not planned.has_changes:
-        click.echo("This machine is set up already.")
-        return
-    for note in leftout.notes(archmap, survey.gpus, planned.kept, planned.dropped, os.environ):
-        say(note)
-    _say_wrapped(plan.cautions(settings, os.environ))
-    if not _agreed(dry_run, yes):
-        return
-    if not actions.set_up(archmap, settings, click.echo, progress):
-        cause = "some packages could not be slimmed, and are as they were"
-        raise UserError(cause, remedy="free some space, and run this command again")
-    click.echo("Set up. `debgen doctor` checks the result at any time.")
+    kept = [f"group {name}" for name in settings.groups]
+    kept += [here.get(gpu, gpu) for gpu in settings.gpus]
+    click.echo(f"Keep the code for: {', '.join(kept) or 'every GPU'}")
+    scratch = _SCRATCH_OF_A_DRY_RUN if dry_run else None
+    with ExitStack() as stack:
+        planned = plan.for_setup(archmap, record, settings, stack, scratch, progress)
+        _show(planned)
+        _say_wrapped(
+            f"Warning: that leaves out this machine's own {gpu}, so programs stop on it. To keep "
+            "its code, run: sudo debgen setup --detected"
+            for gpu in left_out(archmap, settings, survey)
+        )
+        if _is_as_recorded(record, settings) and not planned.has_changes:
+            _conclude(archmap, settings, survey, "This machine is set up already")
+            return
+        _say_wrapped([" ".join(plan.cautions(settings, os.environ))])
+        if not _agreed(dry_run, yes):
+            return
+        actions.set_up(archmap, settings, planned, click.echo, progress)
+    _conclude(archmap, settings, survey, "Set up")
+
+
+def _is_as_recorded(record: SetupRecord | None, settings: SetupSettings) -> bool:
+    if record is None or record.undoing or record.loader_was_kept is None:
+        return False
+    return record.settings == settings and hook.is_installed() and loader.is_kept()
+
+
+def _conclude(archmap: ArchMap, settings: SetupSettings, survey: Survey, outcome: str) -> None:
+    """Packing cannot give a library code that it never had, so say where a GPU still fails."""
+    local = settings.all_gpus or not settings.named
+    gpus = survey.gpus if local else survey_names(archmap, settings.gpus).gpus
+    suite = runtime.find_suite(archmap, "/")
+    advice = advise(archmap, "/", gpus, os.environ, suite, local=local)
+    if advice.lacking:
+        isas = ", ".join(sorted({isa for _, isa in advice.lacking}))
+        click.echo(f"{outcome}, but not every library works on {isas}:")
+        for sentence in advice.sentences:
+            click.echo(f"  {sentence}")
+    else:
+        click.echo(f"{outcome}. `debgen doctor` checks the result at any time.")
 
 
 def _undo(archmap: ArchMap, record: SetupRecord | None, dry_run: bool, yes: bool) -> None:
-    if record is None and not os.path.lexists(hook.CONFIGURATION):
+    planned = plan.for_undo(archmap, record)
+    has_hook = os.path.lexists(stamp.CONFIGURATION)
+    if not (record or has_hook or planned.cut):
         click.echo("This machine is not set up, so there is nothing to undo.")
         return
-    for line in plan.lines(plan.for_undo(archmap, record)) if record else ():
-        click.echo(line)
-    click.echo(f"Remove {hook.CONFIGURATION}.")
+    _show(planned)
+    if has_hook:
+        click.echo(f"Remove {stamp.CONFIGURATION}.")
     if _agreed(dry_run, yes):
-        actions.undo(archmap)
+        actions.undo(archmap, planned, click.echo)
         click.echo("Undone.")
+
+
+def _show(planned: plan.SetupPlan) -> None:
+    for line in plan.lines(planned):
+        click.echo(line)
+    _say_wrapped(planned.notes)
 
 
 def _say_wrapped(paragraphs: Iterable[str]) -> None:

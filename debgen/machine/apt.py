@@ -16,10 +16,11 @@ from debgen.base.deb822 import Stanza
 from debgen.base.errors import UserError
 from debgen.formats.model import Progress
 from debgen.formats.region import CHUNK
+from debgen.machine import dpkg
 
 _HELPER = "/usr/lib/apt/apt-helper"
 
-Marks = Mapping[str, Sequence[str]]  # for "auto" and "hold", the packages that are so marked
+Marks = Mapping[str, Sequence[str]]  # for a mark such as "hold", the packages that are so marked
 
 
 class PackageList(NamedTuple):
@@ -200,9 +201,11 @@ class Apt:
 
     def mark(self, marks: Marks) -> None:
         """A package that is no longer installed is passed over."""
+        installed = {package.name for package in dpkg.packages("/")}
         for mark, packages in marks.items():
-            for package in packages:
-                self._ask("apt-mark", mark, package)
+            if present := [name for name in packages if name.partition(":")[0] in installed]:
+                command = self._command("apt-mark", mark, *present)
+                programs.output(command, "apt-mark failed", "run this command again")
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """The packages that dpkg has installed below a root directory. Its database is only read."""
 
+import functools
 import os
 from dataclasses import dataclass
 
-from debgen.base import deb822
+from debgen.base import deb822, programs
 from debgen.base.deb822 import Stanza
 from debgen.base.textfile import read_or_empty
 
@@ -28,6 +29,17 @@ class InstalledPackage:
         if self.fields.get("Multi-Arch") == "same":
             return f"{self.name}:{self.fields['Architecture']}"
         return self.name
+
+    @property
+    def is_configured(self) -> bool:
+        state = self.fields.get("Status", "").rpartition(" ")[2]
+        return state in ("installed", "triggers-pending", "triggers-awaited")
+
+
+@functools.cache
+def architecture() -> str:
+    """This machine's own, such as amd64."""
+    return programs.output(["dpkg", "--print-architecture"], "dpkg failed", "repair it").strip()
 
 
 def packages(root: str, matching: str = "") -> list[InstalledPackage]:

@@ -16,7 +16,7 @@ from debgen.base.textfile import read_text
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 
-FORMAT = 1
+FORMAT = 2  # 1 is that of debgen 0.2, whose cuts made no packs.
 PATH = "var/lib/debgen/setup.json"
 
 
@@ -26,15 +26,18 @@ class SetupSettings:
 
     gpus: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
-    named: bool = False  # --gpu or --group chose them, and not the hardware
+    named: bool = False  # --gpu, --group or --all chose them, and not the hardware
     ignored: tuple[str, ...] = ()  # ISAs of this machine that the user chose to leave out
     keep_debug: bool = False
-    local: bool = False  # also slim the packages that apt cannot fetch again
+    local: bool = False  # also pack the packages that apt cannot fetch again
     exclude: tuple[str, ...] = ()  # patterns for the names of packages that stay whole
     archmap: str | None = None  # the file that --archmap named
+    all_gpus: bool = False  # --all; `gpus` and `groups` are then empty
 
     def isas(self, archmap: ArchMap) -> set[str]:
         """Every ISA whose code is kept."""
+        if self.all_gpus:
+            return set(archmap.isas)
         isas = {Target.parse(gpu).processor for gpu in self.gpus}
         for name in self.groups:
             isas.update(archmap.group(name).isas)
@@ -46,13 +49,14 @@ class SlimmedPackage:
     """One version of a package, as setup left it. Paths are from the root, with no leading /."""
 
     version: str
-    cut_for: tuple[str, ...]  # the GPUs that lost nothing
-    dropped: tuple[str, ...]  # the targets that reinstalling it brings back
-    stripped: bool  # its GPU code lost its debug information
-    saved: int  # bytes
-    sizes: Mapping[str, int]  # of the files that were rewritten
-    removed: tuple[str, ...]  # files, links and directories
+    cut_for: tuple[str, ...] = ()  # the GPUs that lost nothing, unless it was cut for all
+    dropped: tuple[str, ...] = ()  # the targets that reinstalling it brings back
+    stripped: bool = False  # its GPU code lost its debug information
+    saved: int = 0  # bytes
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of the files that were rewritten
+    removed: tuple[str, ...] = ()  # files, links and directories
     full_sizes: Mapping[str, int] = field(default_factory=dict)  # theirs before they were rewritten
+    lossy: bool = False  # debgen 0.2 cut it, so on another GPU it may succeed without computing
 
     def has_changed(self, path: str) -> bool:
         """Whether setup rewrote or removed this path."""
@@ -80,6 +84,9 @@ class SetupRecord:
     # By the name that dpkg prints: libfoo0, or libfoo0:amd64 if it is Multi-Arch: same.
     packages: Mapping[str, SlimmedPackage] = field(default_factory=dict)
     earlier_marker: tuple[str, ...] | None = None  # the groups of a marker from before setup
+    # Whether the administrator had installed the loader by hand. None until setup first needs it.
+    loader_was_kept: bool | None = None
+    undoing: bool = False  # --undo has begun
 
 
 def read(root: str = "/") -> SetupRecord | None:
@@ -89,8 +96,8 @@ def read(root: str = "/") -> SetupRecord | None:
         return None
     try:
         stored = json.loads(read_text(path))
-        if stored["format"] != FORMAT:
-            cause = f"this record has format {stored['format']!r}, and debgen reads {FORMAT}"
+        if stored["format"] not in (1, FORMAT):
+            cause = f"this record has format {stored['format']!r}, and debgen reads up to {FORMAT}"
             raise UserError(cause, path=path, remedy="upgrade debgen")
         return _record(stored)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -102,11 +109,13 @@ def read(root: str = "/") -> SetupRecord | None:
 
 
 def _record(stored: Mapping[str, Any]) -> SetupRecord:
-    packages = {}
-    for name, fields in stored["packages"].items():
-        packages[name] = SlimmedPackage(**_with_tuples(fields))
-    earlier_marker = _with_tuples(stored)["earlier_marker"]
-    return SetupRecord(SetupSettings(**_with_tuples(stored["settings"])), packages, earlier_marker)
+    fields = _with_tuples(stored)
+    defaults = {"lossy": fields.pop("format") == 1}
+    fields["settings"] = SetupSettings(**_with_tuples(stored["settings"]))
+    fields["packages"] = {}
+    for name, entry in stored["packages"].items():
+        fields["packages"][name] = SlimmedPackage(**{**defaults, **_with_tuples(entry)})
+    return SetupRecord(**fields)
 
 
 def _with_tuples(fields: Mapping[str, Any]) -> dict[str, Any]:

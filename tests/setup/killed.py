@@ -1,6 +1,6 @@
-"""Run debgen, and kill it as it is about to remove or rename a file.
+"""Run debgen, and kill it as it is about to rename a file to a path that starts with PREFIX.
 
-killed.py os.remove|os.rename DIRECTORY ARGUMENT...
+killed.py PREFIX ARGUMENT...
 """
 
 import os
@@ -10,10 +10,10 @@ import sys
 from debgen.cli import main
 
 if __name__ == "__main__":
-    fatal_event, directory = sys.argv.pop(1), sys.argv.pop(1)
+    prefix = sys.argv.pop(1)
 
     def watch(event, arguments):
-        if event == fatal_event and str(arguments[0]).startswith(directory):
+        if event == "os.rename" and str(arguments[1]).startswith(prefix):
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(watch)

@@ -1,193 +1,249 @@
-"""setup on small packages, under trixie's real apt and dpkg."""
+"""setup on a small library that hipcc built, under trixie's real apt and dpkg."""
 
-import hashlib
-import os
 import shutil
+from pathlib import Path
 
 import pytest
 
-from debgen.formats.target_id import Target
-from debgen.packs import manifest
-from tests.formats import samples, split
-from tests.formats.samples import targets_in
-from tests.support import toy
+from debgen import __version__
+from debgen.machine import loaderpackage
+from tests.emulated_gpu import kernels
+from tests.formats.split import packs_inside
+from tests.pretend_gpu import RUNTIME, PretendGpus
+from tests.support import releases, toy
 
-from .machine import HOME, HOOK, Machine
+from .machine import HOME, HOOK, Machine, debgen_deb
+from .packages import GROUPS, package, split_library
 
 pytestmark = pytest.mark.chroot
 
-LIBRARY = "/usr/lib/libfoo.so.0"
-DATA = "/usr/lib/foo/library"
-GROUPS = {"gfx9-gcn": "gfx906", "gfx10": "gfx1030", "gfx11": "gfx1100"}
-FAT = sorted(samples.FAT)
+FAT = {"gfx906", "gfx1030", "gfx1100"}
+LIBDIR = "usr/lib/x86_64-linux-gnu"
+LIBRARY = f"/{LIBDIR}/libfoo.so.0"
+LOADER = "libamdgpu-packs1"
+STATE = "/var/lib/debgen"
+STOPPED = 69  # the loader's exit status
 
 
-def package(directory, name, version="1", fields="", files=None):
-    files = files or {}
-    control = f"Package: {name}\nVersion: {version}\nArchitecture: amd64\n{fields}"
-    control += "Installed-Size: 1024\nMaintainer: A <a@example.org>\nDescription: a\n"
-    sums = "".join(f"{hashlib.md5(data).hexdigest()}  {path}\n" for path, data in files.items())
-    control_files = {"control": control.encode(), "md5sums": sums.encode()}
-    directory.mkdir(exist_ok=True)
-    (directory / f"{name}_{version}.deb").write_bytes(samples.deb(files, "", control_files))
-
-
-def libfoo(directory, library, version="1", name="libfoo0"):
-    stem = name.removeprefix("lib").rstrip("0")
-    files = {f"usr/lib/lib{stem}.so.0": library.read_bytes()}
-    files |= samples.tensile(f"usr/lib/{stem}/library")
-    fields = f"Multi-Arch: same\nX-ROCm-GPU-Architecture: {' '.join(FAT)}\n"
-    package(directory, name, version, fields, files)
-
-
-def libbar(directory):
-    """The relations of a split."""
-    clauses = [f"libbar0-{group} (= 1) | amdgpu-without-{group}" for group in GROUPS]
-    clauses.append("libbar0-common (= 1)")
-    package(directory, "libbar0", fields=f"Depends: {', '.join(clauses)}\n")
-    built = {group: [Target(isa)] for group, isa in GROUPS.items()}
-    facts = manifest.packs_files("libbar0", "x86_64-linux-gnu", built, [])
-    package(directory, "libbar0-common", files={p: text.encode() for p, text in facts.items()})
-    for group in GROUPS:
-        fields = f"Depends: libbar0-common (= 1)\nProvides: libbar0 (= 1), amdgpu-code-{group}\n"
-        package(directory, f"libbar0-{group}", fields=fields)
+def library_package(directory, name="libfoo0", version="1"):
+    code = kernels.library("trixie", *sorted(FAT)).read_bytes()
+    fields = "Multi-Arch: same\nDepends: libamdhip64-5\n"
+    package(directory, name, version, fields, {f"{LIBDIR}/{name.rstrip('0')}.so.0": code})
 
 
 @pytest.fixture
-def machine(library):
+def machine():
     """An RX 7900 XT and a Ryzen's own GPU, with an application, libfoo0 and the split libbar0."""
-    with Machine("trixie") as machine:
+    with Machine("trixie", *RUNTIME["trixie"]) as machine:
         repository = machine.shared / "repository"
-        libfoo(repository, library)
-        libbar(repository)
+        library_package(repository)
+        split_library(repository, "libbar0")
         package(repository, "app", fields="Depends: libfoo0, libbar0\n")
         package(repository, "other")
-        machine.run("rm /etc/apt/sources.list")
+        machine.forget_the_archive()
         toy.offer(machine, "repository")
         machine.plug("gfx1100", "gfx1036")
         machine.apt("install app")
         yield machine
 
 
-def isas(machine, path=LIBRARY):
-    return sorted(targets_in(machine.host_path(path))[0])
+def packs(machine, path=LIBRARY):
+    """The ISAs that the file has packs for. A fat file has none."""
+    return set(packs_inside(machine.host_path(path).read_bytes()))
 
 
-def groups(machine):
-    return {name[8:] for name in machine.installed() if name.startswith("libbar0-gfx")}
+def computes_on(machine, gpu):
+    """False only if it stops, and says what to do."""
+    result = PretendGpus(machine, gpu).compute("kernels", LIBRARY, check=False)
+    if result.returncode:
+        assert result.returncode == STOPPED and "sudo debgen setup" in result.stderr, result
+    else:
+        assert result.right_on == {0}, result
+    return not result.returncode
 
 
-def test_a_year_in_the_life_of_a_machine(machine, library):
+def test_a_year_in_the_life_of_a_machine(machine):
     repository, installed = machine.shared / "repository", machine.installed()
     automatic = machine.output("apt-mark showauto")
-    machine.run(f"echo mine >{DATA}/TensileLibrary_mine_gfx906.dat")
 
     plan = machine.say("SUDO_USER=a setpriv --reuid=nobody debgen setup --dry-run")
     assert "libfoo0:amd64" in plan and "libbar0-gfx9-gcn 1.0 MiB removed" in plan
-    assert "This frees" in plan and "return success without computing" in plan
-    assert "`dpkg --verify` will list" in plan and "sudo hides HSA_OVERRIDE_GFX_VERSION" in plan
+    assert "This frees" in plan and "sudo hides HSA_OVERRIDE_GFX_VERSION" in plan
     machine.say("echo n | debgen setup", status=1)
-    assert isas(machine) == FAT and not machine.host_path(HOOK).exists()
+    machine.run(f"test ! -e {HOOK}; test ! -e {STATE}; ! ls -A /usr/lib/* | grep partial")
 
     machine.say("umask 077; echo y | debgen setup")
-    assert isas(machine) == ["gfx1030", "gfx1100"] and groups(machine) == {"gfx10", "gfx11"}
-    assert [name for name in os.listdir(machine.host_path(DATA)) if "gfx9" in name] == [
-        "TensileLibrary_mine_gfx906.dat"
-    ]
-    assert LIBRARY in machine.output("dpkg --verify libfoo0")
+    assert packs(machine) == {"gfx1030", "gfx1100"}
+    assert machine.groups("libbar0") == {"gfx10", "gfx11"}
     assert "set up already" in machine.say("setpriv --reuid=nobody debgen setup -n")
     assert "debgen" not in machine.apt("install other")
 
-    assert "Slimmed libfoo0" in machine.apt("install --reinstall libfoo0")
-    libfoo(repository, library, "2")
+    library_package(repository, version="2")
     toy.offer(machine, "repository")
-    assert "Slimmed libfoo0" in machine.apt("upgrade")
-    assert isas(machine) == ["gfx1030", "gfx1100"]
-    assert machine.record()["packages"]["libfoo0:amd64"]["version"] == "2"
+    assert "Packed libfoo0" in machine.apt("upgrade")
+    assert packs(machine) == {"gfx1030", "gfx1100"} and computes_on(machine, "gfx1100")
 
-    machine.plug("gfx906", "gfx1036")
-    for arguments in ("remove other", "install other", "remove other"):
-        assert "(gfx906). On a GPU without code" in machine.apt(arguments)
+    assert not computes_on(machine, "gfx906")
+    for arguments in ("update", "remove other", "install other"):
+        assert "(gfx906). To add it, run: sudo debgen setup" in machine.apt(arguments)
     machine.run("apt-mark hold libfoo0")
-    machine.say("debgen setup --yes")
-    assert isas(machine) == ["gfx1030", "gfx906"] and groups(machine) == {"gfx10", "gfx9-gcn"}
+    assert "This downloads" in machine.say("debgen setup --yes")
+    assert packs(machine) == {"gfx906"} and machine.groups("libbar0") == {"gfx9-gcn"}
+    assert computes_on(machine, "gfx906")
     assert machine.output("apt-mark showhold; apt-mark unhold libfoo0").startswith("libfoo0\n")
 
-    machine.say("debgen setup --undo --yes")
-    assert machine.output("dpkg --verify libfoo0") == "" and isas(machine) == FAT
+    assert "This downloads" in machine.say("debgen setup --undo --yes")
+    machine.apt("purge --autoremove other")
+    assert machine.output("dpkg --verify libfoo0") == ""
     assert machine.installed() == installed and machine.output("apt-mark showauto") == automatic
-    machine.run(f"test ! -e {HOOK}; test ! -e /var/lib/debgen")
+    machine.run(f"test ! -e {HOOK}; test ! -e {STATE}")
 
 
-def test_named_gpus_and_what_apt_could_not_bring_back(machine, library):
-    assert "Group gfx12 never had code in libfoo0" in machine.say("debgen setup -n --group gfx12")
-    libfoo(machine.shared, library, name="liblocal0")
-    machine.run(f"dpkg -i liblocal0_1.deb; cp {LIBRARY} shipped; echo patched >>{LIBRARY}")
-    said = machine.say("debgen setup --yes --gpu gfx1030")
-    assert "liblocal0:amd64 stays as it is: apt could not fetch it again" in said
-    assert f"{LIBRARY} is not the file that the package shipped" in said
-    assert "(gfx1100) had code here, and loses it" in said and "ROCR_VISIBLE_DEVICES=1" in said
-    assert isas(machine) == isas(machine, "/usr/lib/liblocal.so.0") == FAT
+def test_all_gpus_and_named_ones(machine):
+    machine.say("debgen setup --yes --all")
+    assert packs(machine) == FAT and machine.groups("libbar0") == set(GROUPS)
+    assert computes_on(machine, "gfx906") and "debgen" not in machine.apt("install other")
 
-    machine.run(f"cp shipped {LIBRARY}")
-    machine.say("debgen setup --yes --local")
-    assert isas(machine) == isas(machine, "/usr/lib/liblocal.so.0") == ["gfx1030"]
-    assert "Warning" not in machine.apt("install --reinstall libfoo0")
+    # Fewer GPUs need no download. The Ryzen's GPU runs the code for gfx1030.
+    machine.plug("gfx1100", "gfx1036")
+    for command in ("debgen setup --yes --gpu gfx1030", "debgen setup"):
+        said = machine.say(command)
+        assert "own Navi 31 (gfx1100)" in said and "run: sudo debgen setup --detected" in said
+        assert "gfx1036" not in said and "downloads" not in said
+    assert packs(machine) == {"gfx1030"}
 
     # What apt brings after a card was added keeps that card's code.
     machine.plug("gfx1100", "gfx1036", "gfx906")
     assert "run: sudo debgen setup" in machine.apt("install --reinstall libfoo0")
-    assert isas(machine) == ["gfx1030", "gfx906"]
-    assert "cannot fetch liblocal0" in machine.say("debgen setup --undo --yes", status=2)
-    machine.run("dpkg -r liblocal0")
-    machine.say("debgen setup --yes --detected --exclude 'other,libf*:amd64'")
-    assert isas(machine) == FAT and groups(machine) == set(GROUPS)
+    assert packs(machine) == {"gfx1030", "gfx906"}
+
+    # A library with no code for the GPU keeps all that it has.
+    machine.plug("gfx1201")
+    said = machine.say("debgen setup --yes --detected")
+    assert "but not every library works on gfx1201" in said and "Set up." not in said
+    assert "Packed" in machine.apt("install --reinstall libfoo0") and packs(machine) == FAT
 
 
-def test_the_hook_never_fails_apt(machine):
-    machine.say(f"cp {HOME}/archmap.yaml own.yaml; debgen setup --yes --archmap own.yaml")
+def test_a_package_that_apt_cannot_fetch_stops_no_other(machine):
+    repository, local = machine.shared / "repository", f"/{LIBDIR}/liblocal.so.0"
+    library_package(machine.shared, "liblocal0")
+    library_package(repository, "libgone0")
+    toy.offer(machine, "repository")
+    machine.apt("install libgone0")
+    machine.run(f"dpkg -i liblocal0_1.deb; cp {LIBRARY} shipped; echo patched >>{LIBRARY}")
+    said = machine.say("debgen setup --yes")
+    assert "liblocal0:amd64 stays as it is: apt could not fetch it again" in said
+    assert f"{LIBRARY} is not the file that the package shipped" in said
+    assert not packs(machine) and not packs(machine, local)
+
+    # No source has the one, and the other's file has left the mirror since `apt update`.
+    machine.say(f"cp shipped {LIBRARY}; debgen setup --yes --local; mv repository/libgone0* .")
+    machine.plug("gfx906")
+    said = machine.say("debgen setup --yes", status=2)
+    assert "could not bring back the code of libgone0:amd64, liblocal0:amd64" in said
+    assert packs(machine) == {"gfx906"} and packs(machine, local) == {"gfx1030", "gfx1100"}
+
+    machine.say("debgen setup --undo --yes", status=2)
+    assert machine.output("dpkg --verify libfoo0") == ""
+    assert "--undo` did not finish" in machine.apt("install --reinstall libfoo0")
+    assert not packs(machine) and LOADER in machine.output("apt-mark showmanual")
+    machine.say("dpkg -i liblocal0_1.deb libgone0_1.deb; debgen setup --undo --yes")
+    machine.run(f"test ! -e {HOOK}; test ! -e {STATE}")
+
+
+def test_exclude(machine):
+    machine.say("debgen setup --yes; debgen setup --yes --exclude 'other,libf*:amd64'")
+    assert "debgen" not in machine.apt("install --reinstall libfoo0") and not packs(machine)
+
+
+def test_apt_runs_no_file_that_a_user_can_write(machine):
+    """debgen is in a user's virtual environment with its libraries, as pipx installs it."""
+    machine.run(f"""
+        python3 -m venv --without-pip /home/venv
+        site=$(echo /home/venv/lib/*/site-packages)
+        mv {HOME}/debgen /usr/lib/python3/dist-packages/* $site
+        chown -R nobody /home/venv
+        cp $site/debgen/data/archmap.yaml own.yaml
+        umask 0; /home/venv/bin/python -m debgen setup --yes --archmap own.yaml
+        apt-get install other
+    """)
+    assert "/home" not in machine.host_path(HOOK).read_text()
+    assert machine.output(f"find {HOOK} {STATE} -type l -o ! -user root -o -perm /022") == ""
     idle = machine.say(machine.hook_command().replace(" -c ", " -X importtime -c "))
-    assert "debgen.machine.setup" in idle and "archmap" not in idle and "click" not in idle
+    assert "setup.stamp" in idle and "archmap" not in idle
 
+    machine.run("rm -r /home/venv")
+    assert "Packed libfoo0" in machine.apt("install --reinstall libfoo0")
+
+    # Whatever goes wrong, apt succeeds.
     machine.run("rm own.yaml")
     assert "own.yaml: cannot read" in machine.apt("install --reinstall libfoo0")
-    assert "is gone" in machine.say("debgen setup --yes") and isas(machine) != FAT
-
-    machine.run("cp /var/lib/debgen/setup.json .; echo '{' >/var/lib/debgen/setup.json")
+    machine.run(f"echo '{{' >{STATE}/setup.json")
     assert "is damaged" in machine.apt("install --reinstall libfoo0")
-    machine.run(
-        f"cp setup.json /var/lib/debgen; echo 'raise SystemExit(9)' >>{HOME}/debgen/__init__.py"
-    )
-    machine.apt("install other")
-    machine.run(f"rm -r {HOME}")
-    assert "debgen" not in machine.apt("install --reinstall libfoo0")
-    assert isas(machine) == FAT
+    machine.run(f"rm -r {STATE}/hook/*/zstandard")
+    assert "To renew it, run: sudo debgen setup" in machine.apt("install --reinstall libfoo0")
 
 
-def set_up_until_killed(machine, event, place):
-    shutil.copy(__file__.replace("test_setup.py", "killed.py"), machine.shared)
-    machine.say(f"PYTHONPATH={HOME} python3 killed.py {event} {place} setup --yes", status=137)
+def test_a_python_of_the_user_s_own_gets_no_hook(machine):
+    machine.run("mkdir /home/bin; cp /usr/bin/python3 /home/bin; chown -R nobody /home/bin")
+    said = machine.say(f"PYTHONPATH={HOME} /home/bin/python3 -m debgen setup --yes")
+    assert "Upgrades will not be packed" in said
+    assert packs(machine) and not machine.host_path(HOOK).exists()
 
 
-def test_undo_knows_of_a_cut_that_was_killed_half_way(machine, linker, tmp_path):
-    """The library is cut, and the kernel files are not yet gone. Packs are slimmed too."""
-    root = split.install(split.split(linker, tmp_path), tmp_path / "all", "gfx9-gcn", "gfx11")
-    files = {str(p.relative_to(root)): p.read_bytes() for p in root.rglob("*") if p.is_file()}
-    package(machine.shared / "repository", "libcut0", "1", "X-ROCm-GPU-Architecture: a\n", files)
+def test_from_0_2_to_a_purge_and_back(machine):
+    repository = machine.shared / "repository"
+    loaderpackage.build("amd64", repository)
+    debgen_deb(repository, "0.2.0", releases.checkout(releases.RELEASE_0_2))
     toy.offer(machine, "repository")
-    machine.apt("install libcut0")
-    set_up_until_killed(machine, "os.remove", DATA)
-    assert isas(machine) == ["gfx1030", "gfx1100"]
-    assert machine.host_path(f"{DATA}/TensileLibrary_lazy_gfx906.dat").exists()
-    assert os.listdir(machine.host_path(split.PACKS)) == ["gfx1100.pack"]
-    machine.say("debgen setup --undo --yes")
-    assert machine.output("dpkg --verify libfoo0 libcut0") == ""
+    machine.apt("install debgen")
+    machine.say("debgen setup --yes")
+    assert machine.record()["format"] == 1 and LIBRARY in machine.output("dpkg --verify libfoo0")
+
+    notice = "set up by debgen 0.2"
+    assert notice in machine.say(f"PYTHONPATH={HOME} python3 -m debgen targets gfx10")
+    debgen_deb(repository, __version__)
+    toy.offer(machine, "repository")
+    for arguments in ("upgrade", "update", "install other"):
+        assert notice in machine.apt(arguments)
+    machine.say("debgen setup --yes")
+    assert packs(machine) == {"gfx1030", "gfx1100"} and notice not in machine.apt("remove other")
+    assert not machine.host_path(f"{STATE}/hook").exists()
+
+    machine.apt("purge --autoremove debgen")
+    machine.run(f"test ! -e {HOOK}; test ! -e {STATE}")
+    assert computes_on(machine, "gfx1100") and not computes_on(machine, "gfx906")
+
+    # The record is gone, but the cut files show what happened.
+    machine.apt("install debgen")
+    machine.say("debgen setup --yes")
+    assert computes_on(machine, "gfx906")
 
 
-def test_undo_removes_the_unfinished_files_of_a_killed_run(machine):
-    listing = "ls -A /usr/lib"
+def test_kills_and_a_full_disk_lose_nothing(machine):
+    shutil.copy(Path(__file__).with_name("killed.py"), machine.shared)
+    listing = f"ls -A /usr/lib /{LIBDIR} | grep -Ev 'libamdgpu-packs|{kernels.SONAME}'"
     before = machine.output(listing)
-    set_up_until_killed(machine, "os.rename", "/usr/lib/.")
-    assert machine.output(listing) != before
+    machine.say(f"PYTHONPATH={HOME} python3 killed.py /{LIBDIR}/libfoo setup --yes", status=137)
+    assert machine.output(listing) != before and not packs(machine)
     machine.say("debgen setup --undo --yes")
     assert machine.output(listing) == before
+
+    # apt has lifted the hold when setup is killed.
+    machine.say("debgen setup --yes; apt-mark hold libfoo0")
+    kill = machine.host_path("/etc/apt/apt.conf.d/kill")
+    kill.write_text('DPkg::Post-Invoke { "apt-mark showhold | grep -q . || kill -9 $SETUP"; };')
+    # cat lasts until apt, which outlives setup, has ended.
+    said = machine.say("sh -c 'export SETUP=$$; exec debgen setup --undo --yes' | cat")
+    assert "Undone" not in said
+    assert machine.output("apt-mark showhold") == ""
+    kill.unlink()
+    assert "--undo` did not finish" in machine.apt("update")
+    machine.say("debgen setup --undo --yes")
+    assert machine.output("apt-mark showhold") == "libfoo0"
+
+    # No file can be as large as the library.
+    full = "trap '' XFSZ; ulimit -f 32; debgen setup --yes"
+    machine.say("debgen setup --yes")
+    machine.say(f"{full} --undo", status=2)
+    assert machine.host_path(HOOK).exists() and computes_on(machine, "gfx1100")

@@ -1,13 +1,16 @@
-"""`debgen setup`: keep only this machine's GPU code, now and through every upgrade.
+"""`debgen setup`: pack the installed GPU code, now and through every upgrade.
 
     settings    what to keep, from the options, the hardware and the last run
-    unsplit     slim an installed package in place, and tell what it has lost
+    unsplit     pack an installed package where it lies
+    cuts        which packages are cut now, and what they have lost
     split       the marker, which makes apt fetch only the needed groups of split packages
+    loader      keep the loader installed, which the cut files need
     fetching    bring code back, through apt
     plan        what would happen, and its wording
-    actions     set up, undo, and catch up after apt
-    hook        install apt's hook, and tell quickly whether anything has changed
-    after_apt   what the hook runs
+    actions     set up and undo
+    hook        install apt's hook, so that it runs only root's own files
+    release_0_2 what a machine is told that debgen 0.2 set up
+    after_apt   what the hook runs: `stamp` tells if anything has changed, and `upkeep` acts on it
 
 `debgen.machine.setuprecord` is the account of it all.
 """

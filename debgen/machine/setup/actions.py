@@ -1,174 +1,177 @@
-"""Change the machine: set it up, undo that, or catch up after apt. All of it needs root.
+"""Change the machine: set it up, or undo that. All of it needs root.
 
-Each step can be repeated, so after a failure or a kill the same command finishes the work.
+Each step can be repeated, so after a failure or a kill the same command finishes the work. A
+package that fails does not stop the others.
 """
 
 import fcntl
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 
-from debgen.base import atomic
+from debgen.base import atomic, names
 from debgen.base.errors import UserError
-from debgen.base.wording import MISSING_CODE_SYMPTOM, amount
-from debgen.gpus import archmap as archmaps
-from debgen.gpus import sysfs
+from debgen.base.wording import amount
 from debgen.gpus.archmap import ArchMap
-from debgen.gpus.gpu import Survey
 from debgen.machine import dpkg, setuprecord
-from debgen.machine.dpkg import InstalledPackage
-from debgen.machine.setup import fetching, hook, plan, split, unsplit
-from debgen.machine.setup.settings import newcomers, request_for, with_newcomers
-from debgen.machine.setuprecord import SetupRecord, SetupSettings, SlimmedPackage
-from debgen.machine.slim.batch import ProgressDisplay
+from debgen.machine.setup import cuts, fetching, hook, loader, plan, split, stamp, unsplit
+from debgen.machine.setup.cuts import CutPackages
+from debgen.machine.setup.plan import ProgressDisplay, SetupPlan
+from debgen.machine.setup.unsplit import LeftWhole, Staged
+from debgen.machine.setuprecord import SetupRecord, SetupSettings
 
 Say = Callable[[str], None]
 
 
-def set_up(archmap: ArchMap, settings: SetupSettings, say: Say, display: ProgressDisplay) -> bool:
-    """False if some package could not be written."""
-    with _only_setup():
-        now = split.installed_marker(archmap)
-        record = setuprecord.read() or SetupRecord(settings, {}, now.kept if now else None)
-        record = replace(record, settings=settings)
-        setuprecord.write(record)
-        hook.install()
-        change, _ = split.plan_for(archmap, settings)
-        if change:
-            split.carry_out(archmap, change)
-        _restore(plan.to_restore(archmap, plan.cut_packages(record), settings), record)
-        with _dpkg_kept_out():
-            finished = _slim_packages(archmap, record, settings, say, display)
-            if finished:
-                hook.remember(hook.fingerprint(), "")
-    return finished
-
-
-def undo(archmap: ArchMap) -> None:
-    with _only_setup():
-        hook.remove()
-        if record := setuprecord.read():
-            for entry in record.packages.values():
-                unsplit.remove_leftovers(entry)
-            if change := split.plan_change(archmap, plan.earlier_marker(record)):
-                split.carry_out(archmap, change)
-            _restore([package for package, _ in plan.cut_packages(record).values()], record)
-            os.unlink(os.path.join(unsplit.ROOT, setuprecord.PATH))
-        atomic.remove_leftovers(hook.STATE)
-        with suppress(OSError):  # Something else of debgen's may be there.
-            os.rmdir(hook.STATE)
-
-
-def after_apt(fingerprint: str, say: Say) -> None:
-    """apt still holds dpkg's lock, so packages can be slimmed here but not fetched."""
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(_only_setup())
-        except UserError:
-            return  # It is setup that runs apt, and setup does the rest.
-        record = setuprecord.read()
-        if record is None:
-            return
-        archmap = archmaps.load(record.settings.archmap)
-        survey = sysfs.read_machine(archmap)
-        finished = True
-        if not _has_unknown_gpu(record.settings, survey):
-            # A card that was just added must not lose the code that apt has just brought.
-            settings = with_newcomers(archmap, record.settings, survey)
-            finished = _slim_packages(archmap, record, settings, say, lambda _: nullcontext())
-        if reminder := _reminder(archmap, record, survey):
-            say(reminder)
-        if finished:
-            hook.remember(fingerprint, reminder)
-
-
-def _has_unknown_gpu(settings: SetupSettings, survey: Survey) -> bool:
-    """There is no telling which code it needs, unless the user has named what to keep."""
-    return not settings.named and any(gpu.unknown for gpu in survey.gpus)
-
-
-def _reminder(archmap: ArchMap, record: SetupRecord, survey: Survey) -> str:
-    settings = record.settings
-    if _has_unknown_gpu(settings, survey):
-        cause = "there is a GPU here that debgen does not know, so nothing more is slimmed"
-        remedy = "Upgrade debgen, or run: sudo debgen setup --undo"
-    elif new := newcomers(archmap, settings, survey):
-        cause = f"the GPU libraries were not cut for this machine's {' and '.join(map(str, new))}"
-        remedy = "To bring its code back, run: sudo debgen setup"
-    elif behind := plan.to_restore(archmap, plan.cut_packages(record), settings):
-        cause = f"setup has yet to restore {', '.join(package.name for package in behind)}"
-        remedy = "To finish, run: sudo debgen setup"
-    else:
-        return ""
-    return f"Warning: {cause}. {MISSING_CODE_SYMPTOM} {remedy}"
-
-
-def _restore(packages: list[InstalledPackage], record: SetupRecord) -> None:
-    if not packages:
-        return
-    fetching.reinstall(plan.reinstall_arguments(packages).values())
-    # apt exits with 0 where it declines, as when a pin keeps it from the upgrade.
-    still_cut = plan.cut_packages(record).keys() & {p.qualified_name for p in packages}
-    if still_cut:
-        cause = f"apt did not reinstall {', '.join(sorted(still_cut))}"
-        raise UserError(cause, remedy="reinstall or upgrade it, and run this command again")
-
-
-def _slim_packages(
-    archmap: ArchMap,
-    record: SetupRecord,
-    settings: SetupSettings,
-    say: Say,
-    display: ProgressDisplay,
-) -> bool:
-    entries = {name: entry for name, (_, entry) in plan.cut_packages(record).items()}
-    setuprecord.write(replace(record, packages=entries))
-
-    def note(name: str, entry: SlimmedPackage) -> None:
-        entries[name] = entry
-        setuprecord.write(replace(record, packages=entries))
-
-    request, finished = request_for(archmap, settings), True
-    packages = plan.slimmable(settings)
-    fetchable = fetching.fetchable(packages)
-    for package in packages:
-        name = package.qualified_name
-        earlier = entries.get(name)
-        if earlier and unsplit.is_up_to_date(earlier, request):
-            continue
-        try:
-            with (
-                display(f"Slimming {name}") as progress,
-                unsplit.rehearsing(archmap, package, request, progress) as rehearsal,
-            ):
-                if not rehearsal.changes_anything:
-                    continue
-                if not (settings.local or name in fetchable):
-                    raise UserError(plan.NOT_FETCHABLE)
-                unsplit.slim(rehearsal, earlier, partial(note, name))
-        except UserError as error:
-            # As on a full disk. Any other cause would be the same the next time.
-            finished &= not error.cause.startswith("cannot write")
-            say(plan.left_whole(package, error.cause))
-        else:
-            tally = rehearsal.slimmer.tally
-            say(f"Slimmed {name} from {amount(tally.before)} to {amount(tally.after)}.")
-    return finished
+class Busy(UserError):
+    """Another run holds setup's lock."""
 
 
 @contextmanager
-def _only_setup() -> Iterator[None]:
-    def refuse() -> None:
-        raise UserError("another `debgen setup` is at work", remedy="wait for it to end")
+def only_setup() -> Iterator[None]:
+    """Hold setup's lock. Meanwhile what is written is for all to read, and for root to change."""
 
-    if not os.path.isdir(hook.STATE):
-        with atomic.writing(hook.STATE):
-            os.makedirs(hook.STATE, exist_ok=True)
-            os.chmod(hook.STATE, 0o755)
-    with atomic.locked(hook.STATE, refuse):
-        yield
+    def refuse() -> None:
+        raise Busy("another `debgen setup` is at work", remedy="wait for it to end")
+
+    umask = os.umask(0o022)
+    try:
+        with atomic.writing(stamp.STATE):
+            os.makedirs(stamp.STATE, exist_ok=True)
+        with atomic.locked(stamp.STATE, refuse):
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # It is empty only if the machine is not set up.
+                    os.rmdir(stamp.STATE)
+    finally:
+        os.umask(umask)
+
+
+def set_up(
+    archmap: ArchMap,
+    settings: SetupSettings,
+    planned: SetupPlan,
+    say: Say,
+    display: ProgressDisplay,
+) -> None:
+    record = setuprecord.read() or _first_record(archmap, settings)
+    record = replace(record, settings=settings, undoing=False)
+    if record.loader_was_kept is None:
+        record = replace(record, loader_was_kept=loader.is_kept())
+    record = _record_cuts(record, planned.cut)
+    hook.install()
+    stuck = _fetch(archmap, planned, say)
+    loader.keep()
+    with _dpkg_kept_out():
+        cut = cuts.on_disk(archmap, record)
+        stuck += cuts.to_restore(archmap, cut, settings)
+        record = _record_cuts(record, cut)
+        unwritten = pack(archmap, record, settings, cut, planned.staged, say, display)
+    if stuck:
+        raise _could_not_fetch(stuck)
+    if unwritten:
+        cause = f"{', '.join(unwritten)} could not be packed, and works as before"
+        raise UserError(cause, remedy="free some space, and run this command again")
+
+
+def undo(archmap: ArchMap, planned: SetupPlan, say: Say) -> None:
+    """The hook goes last. Until then it packs nothing, and says that this is unfinished."""
+    record = setuprecord.read() or _first_record(archmap, SetupSettings())
+    unsplit.remove_leftovers(record.packages.values())
+    record = _record_cuts(replace(record, undoing=True), planned.cut)
+    hook.forget()
+    stuck = _fetch(archmap, planned, say)
+    stuck += [*planned.stuck, *cuts.on_disk(archmap, record)]
+    if stuck:
+        raise _could_not_fetch(stuck)
+    if record.loader_was_kept is False:
+        loader.release()
+    hook.remove()
+    os.unlink(os.path.join(unsplit.ROOT, setuprecord.PATH))
+    atomic.remove_leftovers(stamp.STATE)
+
+
+def _first_record(archmap: ArchMap, settings: SetupSettings) -> SetupRecord:
+    marker = split.installed_marker(archmap)
+    return SetupRecord(settings, earlier_marker=marker.kept if marker else None)
+
+
+def _record_cuts(record: SetupRecord, cut: CutPackages) -> SetupRecord:
+    record = replace(record, packages={name: entry for name, (_, entry) in cut.items()})
+    setuprecord.write(record)
+    return record
+
+
+def _fetch(archmap: ArchMap, planned: SetupPlan, say: Say) -> list[str]:
+    """Let apt do its part. The result names the marker if that failed.
+
+    Whether a package came back shows in its files, since apt also exits with 0 where it declines.
+    """
+    failed = []
+    if planned.marker:
+        try:
+            split.carry_out(archmap, planned.marker)
+        except UserError as error:
+            say(plan.left_whole(names.MARKER_PACKAGE, error))
+            failed.append(names.MARKER_PACKAGE)
+    fetching.reinstall(planned.reinstalls)
+    return failed
+
+
+def _could_not_fetch(packages: list[str]) -> UserError:
+    return UserError(
+        f"apt could not bring back the code of {', '.join(dict.fromkeys(packages))}; "
+        "the rest is done",
+        remedy="run `apt update`, or put right what apt reports, and run this command again. "
+        "If no source has the package, reinstall its .deb with `dpkg -i`, or remove it",
+    )
+
+
+def pack(
+    archmap: ArchMap,
+    record: SetupRecord,
+    settings: SetupSettings,
+    cut: CutPackages,
+    ready: Mapping[str, Staged],
+    say: Say,
+    display: ProgressDisplay,
+) -> list[str]:
+    """Pack every package that needs it, and name those that could not be written.
+
+    Those that are `ready` come first, as they make room for the others.
+    """
+    entries = {name: entry for name, (_, entry) in cut.items()}
+    packages = plan.to_pack(archmap, cut, settings)
+    fetchable = fetching.fetchable(packages)
+    unwritten = []
+    for package in sorted(packages, key=lambda package: package.qualified_name not in ready):
+        name = package.qualified_name
+        try:
+            with ExitStack() as stack, display(f"Packing {name}") as progress:
+                staged = ready.get(name)
+                if not (staged and staged.package == package and staged.is_fresh()):
+                    staging = unsplit.staged(
+                        archmap, package, settings, entries.get(name),
+                        fetchable=name in fetchable, progress=progress,
+                    )  # fmt: skip
+                    staged = stack.enter_context(staging)
+                if not (staged.packed.changes or name in entries):
+                    continue
+                # The record comes first, so that --undo knows of the cut even after a kill.
+                entries[name] = staged.entry
+                setuprecord.write(replace(record, packages=entries))
+                staged.swap()
+        except UserError as error:
+            say(plan.left_whole(name, error))
+            if not isinstance(error, LeftWhole):
+                unwritten.append(name)
+            continue
+        packed = staged.packed
+        if packed.changes:
+            say(f"Packed {name} from {amount(packed.size_before)} to {amount(packed.size_after)}.")
+    return unwritten
 
 
 @contextmanager

@@ -1,22 +1,50 @@
-"""Bring a package's own files back, which only apt can do."""
+"""Run apt for setup, which alone can bring a package's own files back."""
 
+import json
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from debian.debian_support import Version
 
+from debgen.base import atomic
+from debgen.base.errors import UserError
 from debgen.machine.apt import Apt
 from debgen.machine.dpkg import InstalledPackage
+from debgen.machine.setup import stamp
+
+# What the administrator had marked, for as long as apt runs.
+_MARKS = Path(stamp.STATE, "marks.json")
+_MARKS_FORMAT = 1
+_REINSTALL = ("install", "--reinstall", "--no-remove", "--allow-change-held-packages")
 
 
 def run(arguments: Sequence[str]) -> None:
     """Naming a package to apt can make it manually installed, and lifts its hold: undo both."""
-    apt = Apt()
-    marks = apt.marks(re.split("[:=]", argument)[0] for argument in arguments)
+    marks = Apt().marks(re.split("[:=]", argument)[0] for argument in arguments)
+    atomic.write_bytes(_MARKS, json.dumps({"format": _MARKS_FORMAT, "marks": marks}).encode())
     try:
-        apt.change(arguments)
+        Apt().change(arguments)
     finally:
-        apt.mark(marks)
+        restore_marks()
+
+
+def has_marks_to_restore() -> bool:
+    return _MARKS.exists()
+
+
+def restore_marks() -> None:
+    """Also those of a run that was killed. They stay on file until apt-mark has taken them."""
+    if not has_marks_to_restore():
+        return
+    try:
+        marks = json.loads(_MARKS.read_bytes())["marks"]
+    except (ValueError, KeyError, TypeError):
+        remedy = "delete it, and check `apt-mark showhold`"
+        raise UserError("this file is damaged", path=_MARKS, remedy=remedy) from None
+    Apt().mark(marks)
+    os.unlink(_MARKS)
 
 
 def fetchable(packages: Iterable[InstalledPackage]) -> dict[str, str]:
@@ -31,7 +59,7 @@ def fetchable(packages: Iterable[InstalledPackage]) -> dict[str, str]:
     for package in packages:
         name = package.qualified_name
         versions = [offer.version for offer in offers.get(name) or offers.get(package.name, [])]
-        on_hold = package.fields.get("status", "").startswith("hold")
+        on_hold = package.fields.get("Status", "").startswith("hold")
         if package.version in versions:
             found[name] = f"{name}={package.version}"
         elif not on_hold and any(Version(v) > Version(package.version) for v in versions):
@@ -39,6 +67,25 @@ def fetchable(packages: Iterable[InstalledPackage]) -> dict[str, str]:
     return found
 
 
-def reinstall(arguments: Iterable[str]) -> None:
-    """`arguments` are values of fetchable()."""
-    run(["install", "--reinstall", "--no-remove", "--allow-change-held-packages", *arguments])
+def download_size(reinstalls: Mapping[str, str]) -> int:
+    """`reinstalls` is as fetchable() gives it."""
+    return Apt().download_size([*_REINSTALL, *reinstalls.values()]) if reinstalls else 0
+
+
+def reinstall(reinstalls: Mapping[str, str]) -> None:
+    """As many as apt can. It says why it fails on the others, and the caller sees which."""
+    if not reinstalls or _reinstalled(reinstalls.values()) or len(reinstalls) == 1:
+        return
+    # One file that has left the mirror stops them all.
+    for argument in reinstalls.values():
+        _reinstalled([argument])
+
+
+def _reinstalled(arguments: Iterable[str]) -> bool:
+    try:
+        run([*_REINSTALL, *arguments])
+    except UserError:
+        if has_marks_to_restore():
+            raise
+        return False
+    return True

@@ -1,144 +1,149 @@
-"""The hook that apt runs after dpkg.
+"""Install the hook that apt runs, as root, after dpkg and after `apt update`.
 
-It runs after every install on the machine, and few of those concern a GPU. So it first compares a
-fingerprint of the GPU packages and the cards with the last one, and loads the rest of debgen only
-if they differ. Keep its imports light.
+It must run no file that a user can write. Debian's debgen runs where it is. Any other, such as
+pipx's, is first copied to a directory of root's, with the libraries that the hook needs.
 """
 
+import importlib.util
 import os
+import shutil
 import sys
-import zlib
+from contextlib import suppress
+from pathlib import Path
 
-CONFIGURATION = "/etc/apt/apt.conf.d/80debgen-setup"
-STATE = "/var/lib/debgen"
-HOME = os.path.abspath(__file__).rsplit(os.sep, 4)[0]  # the directory that holds debgen/
+from debgen import __version__
+from debgen.base import atomic, resources
+from debgen.base.textfile import read_or_empty
+from debgen.machine.setup import stamp
+from debgen.machine.setup.stamp import CONFIGURATION
 
-# dpkg's stanza for a package with GPU code or kernel files has one of these, in its name, its
-# dependencies or a field of its own. Tools differ in the case of X-ROCm-GPU-Architecture's start.
-GPU_WORDS = (
-    "libamdhip64", "hip-runtime", "-Architecture:", "rocblas", "hipblaslt", "hipsparselt",
-    "miopen", "aotriton",
-)  # fmt: skip
+_DEBIAN_PYTHON = "/usr/bin/python3"
+_DEBIAN_MODULES = Path("/usr/lib/python3/dist-packages")
+_COPIES = Path(stamp.STATE, "hook")
+# python-debian takes whichever of the last two its version needs.
+_MODULES = ("debgen", "yaml", "zstandard", "debian", "chardet", "charset_normalizer")
+_HOME = Path(__file__).parents[3]  # the directory that holds debgen/
 
-_STAMP = f"{STATE}/setup.stamp"  # the last fingerprint, and what to say while it holds
-_DPKG = "/var/lib/dpkg"
-_PCI = "/sys/bus/pci/devices"
-_KFD = "/sys/class/kfd/kfd/topology/nodes"
-
-# Not -m, whose machinery takes longer to load than the idle hook takes to run.
-_CALL = "from debgen.machine.setup import after_apt; after_apt.main()"
+# -I keeps out whatever the caller's environment, home or working directory points to. The umask is
+# for the bytecode that Python caches.
+_START = (
+    "umask 022; [ ! -f {home}/debgen/__init__.py ] || {python} -I -c 'import sys;"
+    " sys.path.insert(0, sys.argv[1]); from debgen.machine.setup import after_apt;"
+    " after_apt.{function}()' {home} || true"
+)
 _TEMPLATE = """\
 // Written by `debgen setup`, and removed by `debgen setup --undo`.
-// It slims GPU libraries after each upgrade. It never fails, and does nothing once debgen is gone.
-DPkg::Post-Invoke {{ "{command}"; }};
+// It packs GPU libraries after each upgrade, and says when a card lacks its code.
+// If that fails, or debgen is gone, apt still succeeds.
+DPkg::Post-Invoke {{ "{after_dpkg}"; }};
+APT::Update::Post-Invoke {{ "{remind}"; }};
 """
-
-
-def configuration() -> str:
-    from debgen.base.errors import UserError
-
-    script = os.path.abspath(__file__)
-    for path in (script, sys.executable):
-        if not path.isprintable() or set(path) & set("'\"%\\"):
-            cause = "apt's configuration cannot name this path"
-            raise UserError(cause, path=path, remedy="install debgen elsewhere")
-    # -E and -s: root must not run what the caller's environment or home points to.
-    start = f"cd '{HOME}' && '{sys.executable}' -B -E -s -c '{_CALL}'"
-    installed = f"[ -f '{script}' ] && [ -x '{sys.executable}' ]"
-    return _TEMPLATE.format(command=f"if {installed}; then {start}; fi || true")
-
-
-def is_roots_own() -> bool:
-    """Whether only root can change the code that the hook runs."""
-    for path in (os.path.abspath(__file__), os.path.realpath(sys.executable)):
-        while path != "/":
-            status = os.stat(path)
-            if status.st_uid or status.st_mode & 0o002:
-                return False
-            path = os.path.dirname(path)
-    return True
-
-
-def install() -> None:
-    _remove(_STAMP)
-    _write(CONFIGURATION, configuration())
 
 
 def is_installed() -> bool:
-    return _read(CONFIGURATION).decode(errors="replace") == configuration()
+    """Whether it is as install() would leave it."""
+    has_debgen = (_home() / "debgen").is_dir() or not is_possible()
+    return has_debgen and read_or_empty(CONFIGURATION) == _configuration()
+
+
+def is_possible() -> bool:
+    """False with a Python of the user's own, as uv and conda install."""
+    return _python() is not None
+
+
+def needs_copy() -> bool:
+    return _HOME != _DEBIAN_MODULES
+
+
+def install() -> None:
+    forget()
+    if not is_possible():
+        remove()
+        return
+    if needs_copy():
+        _copy_modules(_home())
+    _write(CONFIGURATION, _configuration())
+    for copy in _COPIES.glob("*"):
+        if copy != _home():
+            shutil.rmtree(copy)
 
 
 def remove() -> None:
     _remove(CONFIGURATION)
-    _remove(_STAMP)
+    forget()
+    shutil.rmtree(_COPIES, ignore_errors=True)
 
 
-def remembered() -> tuple[str, str]:
-    last, _, reminder = _read(_STAMP).decode(errors="replace").partition("\n")
-    return last, reminder
+def remember(fingerprint: str, reminder: str) -> None:
+    """The hook has nothing to do but repeat the reminder, for as long as this fingerprint holds."""
+    _write(stamp.PATH, f"{fingerprint}\n{reminder}")
 
 
-def remember(current: str, reminder: str) -> None:
-    _write(_STAMP, f"{current}\n{reminder}")
+def forget() -> None:
+    _remove(stamp.PATH)
+
+
+def _home() -> Path:
+    """Where the hook finds debgen. Compiled modules fit only one version of Python."""
+    return _COPIES / f"{__version__}-{sys.implementation.cache_tag}" if needs_copy() else _HOME
+
+
+def _python() -> str | None:
+    """The interpreter behind any virtual environment, if only root can change it."""
+    if not needs_copy():
+        return _DEBIAN_PYTHON
+    python = os.path.realpath(sys.executable)
+    if sys.prefix != sys.base_prefix:
+        python = os.path.realpath(sys._base_executable)  # type: ignore[attr-defined]
+    fits_in_apt_conf = python.isprintable() and not set(python) & set("'\"%\\")
+    return python if fits_in_apt_conf and _is_roots(python) and _is_roots(os.__file__) else None
+
+
+def _is_roots(path: str) -> bool:
+    real = Path(path).resolve()
+    for status in map(os.stat, [real, *real.parents]):
+        if status.st_uid != 0 or status.st_mode & 0o022:
+            return False
+    return True
+
+
+def _configuration() -> str:
+    if not is_possible():
+        return ""
+    commands = {}
+    for function in "after_dpkg", "remind":
+        commands[function] = _START.format(home=_home(), python=f"'{_python()}'", function=function)
+    return _TEMPLATE.format(**commands)
+
+
+def _copy_modules(home: Path) -> None:
+    """Only contents are copied, so every file is root's, and no link leads back."""
+    with atomic.parents_of(home), atomic.new_directory(home) as partial:
+        for name in _MODULES:
+            found = importlib.util.find_spec(name)
+            source = Path(found.origin).parent if found and found.origin else None
+            if source and source.parent != _DEBIAN_MODULES:
+                _copy_tree(source, Path(partial, name))
+        data = Path(partial, "debgen/data")
+        data.mkdir()
+        shutil.copyfile(resources.ARCHMAP, data / "archmap.yaml")
+        os.chmod(partial, 0o755)
+        shutil.rmtree(home, ignore_errors=True)
+
+
+def _copy_tree(source: Path, copy: Path) -> None:
+    for path in [*source.rglob("*.py"), *source.rglob("*.so")]:
+        relative = path.relative_to(source)
+        if relative.parts[0] != "data":  # debgen's own, of which the hook needs only the map
+            (copy / relative).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy / relative)
 
 
 def _write(path: str, text: str) -> None:
-    from debgen.base import atomic
-
     atomic.write_bytes(path, text.encode())
     os.chmod(path, 0o644)  # apt stops for any user who cannot read its configuration.
 
 
 def _remove(path: str) -> None:
-    if os.path.lexists(path):
+    with suppress(FileNotFoundError):
         os.unlink(path)
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return b""
-
-
-def _names(directory: str) -> list[str]:
-    return sorted(os.listdir(directory)) if os.path.isdir(directory) else []
-
-
-def _gpu_stanzas() -> list[bytes]:
-    """From dpkg's status. Searching the whole is quicker than each stanza."""
-    status = _read(f"{_DPKG}/status")
-    stanzas = set()
-    for word in (*GPU_WORDS, "Package: debgen\n"):
-        end = 0
-        while (found := status.find(word.encode(), end)) >= 0:
-            start, end = status.rfind(b"\n\n", 0, found) + 1, status.find(b"\n\n", found)
-            end = len(status) if end < 0 else end
-            stanzas.add(status[start:end].strip())
-    return sorted(stanzas)
-
-
-def _unpacking_time(stanza: bytes) -> int:
-    """dpkg writes a package's list of files anew whenever it unpacks the package."""
-    fields = dict(line.partition(": ")[::2] for line in os.fsdecode(stanza).split("\n"))
-    name = fields.get("Package")
-    for stem in (name, f"{name}:{fields.get('Architecture')}"):
-        if os.path.exists(path := f"{_DPKG}/info/{stem}.list"):
-            return os.stat(path).st_ctime_ns
-    return 0
-
-
-def fingerprint() -> str:
-    """It changes with a GPU package's version or state, with its reinstalling, and with a card."""
-    parts = []
-    for stanza in _gpu_stanzas():
-        parts += [stanza, b"%d" % _unpacking_time(stanza)]
-    for device in _names(_PCI):
-        if _read(f"{_PCI}/{device}/vendor").startswith(b"0x1002"):
-            parts.append(_read(f"{_PCI}/{device}/device"))
-    for node in _names(_KFD):
-        lines = _read(f"{_KFD}/{node}/properties").splitlines()
-        parts += [line for line in lines if line.startswith(b"gfx_target_version")]
-    data = b"\n".join(parts)
-    return f"1 {len(data)} {zlib.crc32(data):08x}"  # The first word is the stamp's format.

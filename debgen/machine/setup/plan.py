@@ -1,174 +1,129 @@
-"""What setup or its undoing would do. Nothing here changes the machine, or needs root."""
+"""What setup or its undoing would do. Nothing here changes an installed file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 
 from debgen.base import names
 from debgen.base.errors import UserError
-from debgen.base.wording import MISSING_CODE_SYMPTOM, amount, table
-from debgen.formats.target_id import Target
+from debgen.base.wording import amount, table
+from debgen.formats.model import Progress
 from debgen.gpus.archmap import OVERRIDE, ArchMap
-from debgen.machine import dpkg
 from debgen.machine.dpkg import InstalledPackage
-from debgen.machine.setup import fetching, hook, split, unsplit
-from debgen.machine.setup.settings import request_for
-from debgen.machine.setup.split import MarkerChange
-from debgen.machine.setuprecord import SetupRecord, SetupSettings, SlimmedPackage
-from debgen.machine.slim.batch import ProgressDisplay
-from debgen.machine.slim.choice import Chooser, Request
+from debgen.machine.setup import cuts, fetching, hook, loader, split, unsplit
+from debgen.machine.setup.cuts import CutPackages
+from debgen.machine.setup.split import Marker, MarkerChange
+from debgen.machine.setup.unsplit import LeftWhole, Staged
+from debgen.machine.setuprecord import SetupRecord, SetupSettings
 
-CutPackages = Mapping[str, tuple[InstalledPackage, SlimmedPackage]]  # by qualified name
-
-NOT_FETCHABLE = (
-    "apt could not fetch it again to bring code back; run `apt update`, or pass --local if you "
-    "keep its .deb"
-)
+# Given a label, it shows the progress of one step.
+ProgressDisplay = Callable[[str], AbstractContextManager[Progress | None]]
 
 
 @dataclass
 class SetupPlan:
+    cut: CutPackages  # now
     marker: MarkerChange | None = None
     reinstalls: dict[str, str] = field(default_factory=dict)  # as fetching.fetchable() gives them
-    sizes: dict[str, tuple[int, int]] = field(default_factory=dict)  # now, and once slimmed
-    kept: set[Target] = field(default_factory=set)
-    dropped: set[Target] = field(default_factory=set)
+    stuck: list[str] = field(default_factory=list)  # they need that too, and apt cannot fetch them
+    installs_loader: bool = False
+    staged: dict[str, Staged] = field(default_factory=dict)
+    postponed: list[str] = field(default_factory=list)  # as on a full disk, until there is room
     notes: list[str] = field(default_factory=list)
 
     @property
     def has_changes(self) -> bool:
-        return bool(self.marker or self.reinstalls or self.sizes)
+        packs = any(staged.packed.changes for staged in self.staged.values()) or self.postponed
+        return bool(self.marker or self.reinstalls or self.stuck or self.installs_loader or packs)
 
-
-def cut_packages(record: SetupRecord | None) -> CutPackages:
-    """The record's packages that are still as setup cut them, wholly or in part."""
-    found = {}
-    if record and record.packages:
-        for package in dpkg.packages(unsplit.ROOT):
-            entry = record.packages.get(package.qualified_name)
-            if entry and unsplit.is_still_cut(package, entry):
-                found[package.qualified_name] = (package, entry)
-    return found
-
-
-def to_restore(
-    archmap: ArchMap, cut: CutPackages, settings: SetupSettings
-) -> list[InstalledPackage]:
-    """The packages that have lost something that these settings keep."""
-    request = request_for(archmap, settings)
-    return [
-        package
-        for package, entry in cut.values()
-        if unsplit.lacks_wanted_code(archmap, entry, request)
-        or (entry.stripped and settings.keep_debug)
-        or unsplit.is_excluded(package, settings)
-    ]
-
-
-def slimmable(settings: SetupSettings) -> list[InstalledPackage]:
-    return [
-        package
-        for package in unsplit.candidates()
-        if unsplit.is_configured(package) and not unsplit.is_excluded(package, settings)
-    ]
-
-
-def reinstall_arguments(packages: list[InstalledPackage]) -> dict[str, str]:
-    found = fetching.fetchable(packages)
-    if lost := [p.qualified_name for p in packages if p.qualified_name not in found]:
-        raise UserError(
-            f"apt cannot fetch {', '.join(lost)} again, to bring its code back",
-            remedy="run `apt update`; failing that, reinstall its .deb with `dpkg -i`",
-        )
-    return found
+    def add_restoring(self, wanted: CutPackages) -> None:
+        self.reinstalls = fetching.fetchable(cut.package for cut in wanted.values())
+        self.stuck = [name for name in wanted if name not in self.reinstalls]
+        for name in self.stuck:
+            self.notes.append(f"{name} stays cut: apt cannot fetch it again.")
+            if wanted[name].entry.lossy:
+                self.notes.append("On another GPU it can still return success without computing.")
 
 
 def for_setup(
-    archmap: ArchMap, record: SetupRecord | None, settings: SetupSettings, display: ProgressDisplay
+    archmap: ArchMap,
+    record: SetupRecord | None,
+    settings: SetupSettings,
+    stack: ExitStack,
+    scratch: str | None,
+    display: ProgressDisplay,
 ) -> SetupPlan:
-    plan = SetupPlan()
+    """The sizes are exact, since it packs the files. They wait for as long as `stack` is open."""
+    plan = SetupPlan(cuts.on_disk(archmap, record), installs_loader=not loader.is_installed())
     plan.marker, plan.notes = split.plan_for(archmap, settings)
-    plan.reinstalls = reinstall_arguments(to_restore(archmap, cut_packages(record), settings))
-    packages = slimmable(settings)
-    fetchable, request = fetching.fetchable(packages), request_for(archmap, settings)
-    without_code: dict[str, list[str]] = {}
+    plan.add_restoring(cuts.to_restore(archmap, plan.cut, settings))
+    packages = to_pack(archmap, plan.cut, settings)
+    fetchable = fetching.fetchable(packages)
     for package in packages:
         name = package.qualified_name
-        if name in plan.reinstalls:
-            continue
+        earlier = plan.cut[name].entry if name in plan.cut else None
         try:
-            with (
-                display(f"Reading {name}") as progress,
-                unsplit.rehearsing(archmap, package, request, progress) as rehearsal,
-            ):
-                _add(plan, rehearsal, settings.local or name in fetchable)
-                for gpu in _gpus_without_code(archmap, rehearsal, settings):
-                    without_code.setdefault(gpu, []).append(package.name)
+            with display(f"Packing {name}") as progress:
+                staging = unsplit.staged(
+                    archmap, package, settings, earlier,
+                    fetchable=name in fetchable, scratch=scratch, progress=progress,
+                )  # fmt: skip
+                plan.staged[name] = stack.enter_context(staging)
+        except LeftWhole as error:
+            plan.notes.append(left_whole(name, error))
         except UserError as error:
-            plan.notes.append(left_whole(package, error.cause))
-    for gpu, lacking in without_code.items():
-        plan.notes.append(
-            f"{gpu} never had code in {', '.join(lacking)}. If you run it as another ISA with "
-            f"{OVERRIDE}, name that one too with --gpu."
-        )
+            plan.postponed.append(name)
+            plan.notes.append(f"{name} is tried again after the others ({error.cause}).")
     return plan
 
 
-def left_whole(package: InstalledPackage, cause: str) -> str:
-    return f"{package.qualified_name} stays as it is: {cause}."
+def to_pack(archmap: ArchMap, cut: CutPackages, settings: SetupSettings) -> list[InstalledPackage]:
+    """Neither those that are done, nor those whose own files must come back first."""
+    passed_over = set(cuts.to_restore(archmap, cut, settings))
+    for name, (_, entry) in cut.items():
+        if cuts.is_up_to_date(archmap, entry, settings):
+            passed_over.add(name)
+    return [p for p in unsplit.packable(settings) if p.qualified_name not in passed_over]
 
 
-def _add(plan: SetupPlan, rehearsal: unsplit.Rehearsal, may_slim: bool) -> None:
-    if not rehearsal.changes_anything:
-        return
-    if not may_slim:
-        raise UserError(NOT_FETCHABLE)
-    slimmer = rehearsal.slimmer
-    plan.sizes[rehearsal.package.qualified_name] = (slimmer.tally.before, slimmer.tally.after)
-    plan.kept.update(slimmer.kept_targets())
-    plan.dropped.update(slimmer.dropped_targets())
+def left_whole(name: str, error: UserError) -> str:
+    return f"{name} stays as it is: {error.cause}."
 
 
-def _gpus_without_code(
-    archmap: ArchMap, rehearsal: unsplit.Rehearsal, settings: SetupSettings
-) -> list[str]:
-    if not rehearsal.has_own_code:
-        return []
-    kept = rehearsal.slimmer.kept_targets()
-    requests = {gpu: Request((Target.parse(gpu),)) for gpu in settings.gpus}
-    for name in settings.groups:
-        requests[f"Group {name}"] = Request(groups=(archmap.group(name),))
-    return [name for name, request in requests.items() if not Chooser(archmap, request).keep(kept)]
-
-
-def earlier_marker(record: SetupRecord) -> split.Marker | None:
-    return None if record.earlier_marker is None else split.Marker(record.earlier_marker)
-
-
-def for_undo(archmap: ArchMap, record: SetupRecord) -> SetupPlan:
-    packages = [package for package, _ in cut_packages(record).values()]
-    return SetupPlan(
-        split.plan_change(archmap, earlier_marker(record)), reinstall_arguments(packages)
-    )
+def for_undo(archmap: ArchMap, record: SetupRecord | None) -> SetupPlan:
+    plan = SetupPlan(cuts.on_disk(archmap, record))
+    plan.add_restoring(plan.cut)
+    if record:
+        earlier = None if record.earlier_marker is None else Marker(record.earlier_marker)
+        try:
+            plan.marker = split.plan_change(archmap, earlier)
+        except UserError as error:
+            plan.stuck.append(names.MARKER_PACKAGE)
+            plan.notes.append(f"{names.MARKER_PACKAGE} stays as it is: {error.cause}.")
+    return plan
 
 
 def lines(plan: SetupPlan) -> Iterator[str]:
-    """The changes to packages, and the saving."""
+    """The changes to packages, the download, and the saving."""
     for name, argument in plan.reinstalls.items():
         how = "Reinstall" if "=" in argument else "Upgrade"
         yield f"{how} {name}, to bring its code back."
+    if plan.installs_loader:
+        yield f"Install {names.LOADER_PACKAGE}, which packed libraries need."
     if plan.marker:
         yield from _marker_lines(plan.marker)
-    sizes = dict(plan.sizes)
+    if plan.reinstalls or (plan.marker and plan.marker.added):
+        download = fetching.download_size(plan.reinstalls)
+        yield f"This downloads {amount(download + (plan.marker.download if plan.marker else 0))}."
+
+    sizes = {}
+    for name, staged in plan.staged.items():
+        if staged.packed.changes:
+            sizes[name] = (staged.packed.size_before, staged.packed.size_after)
     for name, size in plan.marker.removed.items() if plan.marker else ():
         sizes[name] = (size, 0)
-    if not sizes:
-        return
-    before, after = (sum(column) for column in zip(*sizes.values(), strict=True))
-    rows = [("PACKAGE", "NOW", "AFTER")]
-    for name, (old, new) in sizes.items():
-        rows.append((name, amount(old), amount(new) if new else "removed"))
-    rows.append(("total", amount(before), amount(after)))
-    yield from ("", *table(rows, "<>>"), "", f"This frees {amount(before - after)}.")
+    if sizes:
+        yield from _size_lines(sizes)
 
 
 def _marker_lines(change: MarkerChange) -> Iterator[str]:
@@ -181,21 +136,29 @@ def _marker_lines(change: MarkerChange) -> Iterator[str]:
         yield f"Install {', '.join(change.added)}."
 
 
+def _size_lines(sizes: Mapping[str, Collection[int]]) -> Iterator[str]:
+    before, after = (sum(column) for column in zip(*sizes.values(), strict=True))
+    rows = [("PACKAGE", "NOW", "AFTER")]
+    for name, (old, new) in sizes.items():
+        rows.append((name, amount(old), amount(new) if new else "removed"))
+    rows.append(("total", amount(before), amount(after)))
+    yield from ("", *table(rows, "<>>"), "", f"This frees {amount(max(before - after, 0))}.")
+
+
 def cautions(settings: SetupSettings, environment: Mapping[str, str]) -> list[str]:
     """What the user must know before agreeing."""
-    found = [
-        f"After each apt run, {hook.CONFIGURATION} slims what is new. `dpkg --verify` will list "
-        "the slimmed files. `debgen setup --undo` restores everything.",
-        f"Warning: a slimmed library has no code for any other GPU. {MISSING_CODE_SYMPTOM} "
-        "After changing a card, run this command again.",
-    ]
-    if "SUDO_USER" in environment and OVERRIDE not in environment and not settings.named:
+    found = ["`dpkg --verify` will list the packed files. `debgen setup --undo` restores them."]
+    if not settings.all_gpus:
+        found.append("On any other GPU, a program stops and says to run this command again.")
+    if "SUDO_USER" in environment and not (settings.named or OVERRIDE in environment):
+        found.append(f"sudo hides {OVERRIDE}. If you set it, run `debgen doctor` without sudo.")
+    if not hook.is_possible():
         found.append(
-            f"sudo hides {OVERRIDE}. If you set it, run `debgen doctor` without sudo afterwards."
+            "Upgrades will not be packed: apt would have to run, as root, a Python that a user can "
+            "change. Run this command after each upgrade, or install debgen's Debian package."
         )
-    if not hook.is_roots_own():
-        found.append(
-            f"Warning: apt will run this copy of debgen as root, and {hook.HOME} is not root's "
-            "alone. Install debgen's Debian package, and set up with that."
-        )
+    elif hook.needs_copy():
+        found.append("After each upgrade, apt packs what is new with root's own copy of debgen.")
+    else:
+        found.append("After each upgrade, apt packs what is new.")
     return found

@@ -9,9 +9,9 @@ from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Gpu, Survey
 from debgen.gpus.override import overrides
 from debgen.machine.setuprecord import SetupSettings
-from debgen.machine.slim.choice import Request
+from debgen.packs import table
 
-_REMEDY = "name the GPUs to keep with --gpu or --group"
+_REMEDY = "name the GPUs to keep with --gpu or --group, or keep every GPU with --all"
 
 
 def for_named(
@@ -22,25 +22,29 @@ def for_named(
     survey: Survey,
 ) -> SetupSettings:
     """Whatever else the machine has now is left out on purpose, and earns no later warning."""
-    chosen = replace(base, gpus=_texts(gpus), groups=tuple(groups), named=True)
+    chosen = replace(base, gpus=_texts(gpus), groups=tuple(groups), named=True, all_gpus=False)
     present = {gpu.isa for gpu in survey.gpus if gpu.isa}
     return replace(chosen, ignored=tuple(sorted(present - chosen.isas(archmap))))
+
+
+def for_all(base: SetupSettings) -> SetupSettings:
+    return replace(base, gpus=(), groups=(), named=True, ignored=(), all_gpus=True)
 
 
 def for_machine(
     archmap: ArchMap, base: SetupSettings, survey: Survey, environment: Mapping[str, str]
 ) -> SetupSettings:
     """Every GPU here, in view or not: they all share the files. Names given before stay."""
+    if base.named:
+        return with_newcomers(archmap, base, survey)
     for gpu in survey.gpus:
         if gpu.unknown:
             raise UserError(f"cannot tell the ISA of {gpu}", remedy=_REMEDY)
-    if base.named:
-        return with_newcomers(archmap, base, survey)
     present = [Target(gpu.isa) for gpu in survey.gpus if gpu.isa]
     if not present:
         raise UserError(survey.doubt or f"this machine has no AMD GPU that ROCm can use; {_REMEDY}")
     forced = overrides(archmap, environment).values()
-    return replace(base, gpus=_texts([*present, *forced]), groups=(), ignored=())
+    return replace(base, gpus=_texts([*present, *forced]), groups=(), ignored=(), all_gpus=False)
 
 
 def newcomers(archmap: ArchMap, settings: SetupSettings, survey: Survey) -> list[Gpu]:
@@ -58,8 +62,18 @@ def _texts(gpus: Iterable[Target | str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str, gpus)))
 
 
-def request_for(archmap: ArchMap, settings: SetupSettings) -> Request:
-    """No GPU is required to have code: whatever has none for any of them stays whole."""
+def left_out(archmap: ArchMap, settings: SetupSettings, survey: Survey) -> list[Gpu]:
+    """This machine's GPUs that cannot use the code of those that were named."""
+    kept = gpus_to_keep(archmap, settings)
+    return [
+        gpu
+        for gpu in survey.gpus
+        if gpu.isa in settings.ignored and not table.worth_keeping(archmap, kept, [Target(gpu.isa)])
+    ]
+
+
+def gpus_to_keep(archmap: ArchMap, settings: SetupSettings) -> tuple[Target, ...]:
+    """Empty if every GPU is kept."""
     gpus = [Target.parse(text) for text in settings.gpus]
     for gpu in list(gpus):
         # People run such a GPU as the first of its generation, by an override that the map does
@@ -70,4 +84,4 @@ def request_for(archmap: ArchMap, settings: SetupSettings) -> Request:
             gpus += [Target(first)] if first in archmap.isas else []
     for name in settings.groups:
         gpus += map(Target, archmap.group(name).isas)
-    return Request(also=tuple(gpus), strip_debug=not settings.keep_debug, keep_unmatched=True)
+    return tuple(dict.fromkeys(gpus))

@@ -1,177 +1,194 @@
-"""Slim an installed package where it lies. It keeps its name, and dpkg is none the wiser."""
+"""Pack an installed package where it lies. It keeps its name, and dpkg is none the wiser."""
 
-import fnmatch
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
-from debgen.base import atomic, names, relations
+from debgen.base import atomic, names
 from debgen.base.errors import UserError
 from debgen.base.textfile import read_or_empty
-from debgen.formats import debwriter
-from debgen.formats import tree as file_tree
-from debgen.formats.model import Progress
-from debgen.formats.region import Spool, open_region
+from debgen.formats import debbuild, exclude, tree
+from debgen.formats.model import Member, Progress
+from debgen.formats.stub import Remedy
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.machine import dpkg
 from debgen.machine.dpkg import InstalledPackage
-from debgen.machine.setup.hook import GPU_WORDS
+from debgen.machine.setup.settings import gpus_to_keep
+from debgen.machine.setup.stamp import GPU_WORDS
 from debgen.machine.setuprecord import SetupSettings, SlimmedPackage
-from debgen.machine.slim import inplace, tree, verdict
-from debgen.machine.slim.choice import Chooser, Request
-from debgen.machine.slim.files import Slimmer
+from debgen.packs import cutter, packing, table
+from debgen.packs.packing import PackedTree
 
 ROOT = "/"
+
+_MOST_THREADS = 4  # Each holds a window of up to 128 MiB.
+_NOT_FETCHABLE = (
+    "apt could not fetch it again to bring code back; run `apt update`, or pass --local if you "
+    "keep its .deb"
+)
+
+
+class LeftWhole(UserError):
+    """The package is not to be packed, and another try would end the same way."""
 
 
 def candidates() -> list[InstalledPackage]:
     """The packages that may hold GPU code. A split's groups are the marker's business."""
     found = []
     for package in dpkg.packages(ROOT, "|".join(GPU_WORDS)):
-        provided = relations.names(package.fields.get("provides", ""))
-        if not any(map(names.is_virtual, provided)):
+        is_a_group = any(map(names.is_virtual, package.fields.related_names("Provides")))
+        # The loader is installed for one architecture, and it calls the runtime.
+        is_native = package.fields.get("Architecture") in (dpkg.architecture(), "all")
+        if is_native and not is_a_group and not package.name.startswith("libamdhip64"):
             found.append(package)
     return found
 
 
-def is_configured(package: InstalledPackage) -> bool:
-    state = package.fields.get("status", "").rpartition(" ")[2]
-    return state in ("installed", "triggers-pending", "triggers-awaited")
+def packable(settings: SetupSettings) -> list[InstalledPackage]:
+    return [p for p in candidates() if p.is_configured and not is_excluded(p, settings)]
 
 
 def is_excluded(package: InstalledPackage, settings: SetupSettings) -> bool:
     """The plan shows libfoo0:amd64, so that is what people copy."""
     spellings = (package.name, package.qualified_name)
-    return any(fnmatch.filter(spellings, pattern) for pattern in settings.exclude)
-
-
-def is_still_cut(package: InstalledPackage, entry: SlimmedPackage) -> bool:
-    """Whether any of the entry's changes is left. An upgrade or a reinstall ends them all."""
-    if entry.version != package.version:
-        return False
-    for path in filter(entry.has_changed, dpkg.files(ROOT, package)):
-        absolute = os.path.join(ROOT, path)
-        if not os.path.lexists(absolute):
-            return True
-        if os.lstat(absolute).st_size < entry.full_sizes.get(path, 0):
-            return True
-    return False
-
-
-def remove_leftovers(entry: SlimmedPackage) -> None:
-    """A run that was killed leaves its unfinished files, which can be large, beside the old."""
-    for directory in {os.path.dirname(path) for path in entry.sizes}:
-        atomic.remove_leftovers(os.path.join(ROOT, directory))
-
-
-def lacks_wanted_code(archmap: ArchMap, entry: SlimmedPackage, request: Request) -> bool:
-    """Whether it lost something that a GPU, for which it was not cut, could use."""
-    others = tuple(gpu for gpu in request.all_gpus if str(gpu) not in entry.cut_for)
-    chooser = Chooser(archmap, Request(others))
-    return any(chooser.could_use(Target.parse(target)) for target in entry.dropped)
-
-
-def is_up_to_date(entry: SlimmedPackage, request: Request) -> bool:
-    """Whether slimming it again could change nothing, which saves reading it."""
-    same_gpus = set(entry.cut_for) == set(map(str, request.all_gpus))
-    stripped_enough = entry.stripped or not request.strip_debug
-    return same_gpus and stripped_enough and entry.is_intact(ROOT)
+    return any(exclude.covers(pattern, name) for pattern in settings.exclude for name in spellings)
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class Staged:
+    """A package's new files, which wait in a scratch directory."""
+
     package: InstalledPackage
-    entries: tree.TreeEntries
-    slimmer: Slimmer
+    packed: PackedTree
+    directory: Path
+    entry: SlimmedPackage  # the record of it, once they are in place
+    originals: list[object]  # of the files that they replace, as _identities() gives them
 
-    @property
-    def gain(self) -> int:
-        return self.slimmer.tally.before - self.slimmer.tally.after
+    def is_fresh(self) -> bool:
+        """False if the package was upgraded or reinstalled meanwhile."""
+        return _identities(change.path for change in self.packed.changes) == self.originals
 
-    @property
-    def changes_anything(self) -> bool:
-        return bool(self.slimmer.tally.shrunk or self.slimmer.tally.removed)
-
-    @property
-    def has_own_code(self) -> bool:
-        """The code of a cut file may be in other packages."""
-        is_cut = any(member.stub for member in self.slimmer.tally.evidence.values())
-        return not is_cut and verdict.has_gpu_code(self.slimmer)
+    def swap(self) -> None:
+        packing.swap(Path(ROOT), self.directory, self.packed)
 
 
 @contextmanager
-def rehearsing(
-    archmap: ArchMap, package: InstalledPackage, request: Request, progress: Progress | None = None
-) -> Iterator[Rehearsal]:
-    """A dry run on the package's own files, and on nothing else in its directories."""
-    entries = []
-    for member in file_tree.listed(ROOT, dpkg.files(ROOT, package)):
-        entries.append((member, os.lstat(os.path.join(ROOT, member.path))))
-    with Spool() as spool:
-        slimmer = Slimmer(archmap, request, spool, progress)
-        tree.rehearse(ROOT, entries, slimmer)
-        yield Rehearsal(package, entries, slimmer)
+def staged(
+    archmap: ArchMap,
+    package: InstalledPackage,
+    settings: SetupSettings,
+    earlier: SlimmedPackage | None,
+    *,
+    fetchable: bool,
+    scratch: str | None = None,
+    progress: Progress | None = None,
+) -> Iterator[Staged]:
+    """Pack the package's own files, and change none of them.
+
+    The new files wait on the same file system, unless `scratch` names a directory for a dry run.
+    """
+    members = list(tree.listed(ROOT, dpkg.files(ROOT, package)))
+    before = dict(zip((m.path for m in members), _identities(m.path for m in members), strict=True))
+    gpus = gpus_to_keep(archmap, settings)
+    remedy = Remedy("run: sudo debgen setup", f"run: sudo apt install --reinstall {package.name}")
+    threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    place = os.path.join(scratch or _scratch_place(members), package.name)
+    with atomic.scratch_directory(place) as directory:
+        packed = packing.pack_tree(
+            Path(ROOT),
+            cutter.PackDestination(package.name, Path(ROOT), None),
+            archmap,
+            cutter.Settings(keep_debug=settings.keep_debug, threads=threads, remedy=remedy),
+            keep=partial(_kept_targets, archmap, gpus) if gpus else None,
+            members=members,
+            into=Path(directory),
+            progress=progress,
+        )
+        paths = [change.path for change in packed.changes]
+        if paths and not (fetchable or settings.local):
+            raise LeftWhole(_NOT_FETCHABLE)
+        # apt could not bring back a file that the administrator put there, or diverted there.
+        untouched = [path for path in paths if not (earlier and path in earlier.sizes)]
+        if modified := first_modified(package, untouched):
+            raise LeftWhole(f"/{modified} is not the file that the package shipped")
+        entry = _entry(package, packed, gpus, settings, earlier or SlimmedPackage(package.version))
+        yield Staged(package, packed, Path(directory), entry, [before[path] for path in paths])
 
 
-def slim(
-    rehearsal: Rehearsal, earlier: SlimmedPackage | None, record: Callable[[SlimmedPackage], None]
-) -> None:
-    """`record` comes before the first change, so that --undo knows of it even after a kill."""
-    _check_unmodified(rehearsal, earlier)
-    entry = _entry(rehearsal)
-    record(_merged(earlier, entry) if earlier else entry)
-    # A RECORD in a .deb is the package's file like any other, and pip does not manage it.
-    inplace.apply(ROOT, rehearsal.entries, rehearsal.slimmer, pip_records=False)
+def _kept_targets(
+    archmap: ArchMap, gpus: Collection[Target], targets: Collection[Target]
+) -> Collection[Target]:
+    """With no code for these GPUs it keeps all: they may run it by an override of their own."""
+    return table.worth_keeping(archmap, targets, gpus) or targets
 
 
-def _check_unmodified(rehearsal: Rehearsal, earlier: SlimmedPackage | None) -> None:
-    """apt could not bring back a file that the administrator put there, or diverted there."""
-    name = rehearsal.package.qualified_name
-    lines = read_or_empty(os.path.join(ROOT, dpkg.DATABASE, "info", f"{name}.md5sums")).splitlines()
-    sums = {line[34:]: line[:32] for line in lines}
-    tally = rehearsal.slimmer.tally
-    removed = [path for path, member in tally.removed.items() if member.kind == "file"]
-    paths = [p for p in (*tally.shrunk, *removed) if not (earlier and p in earlier.sizes)]
-    done, total = 0, sum(tally.evidence[path].size for path in paths)
+def _scratch_place(members: Collection[Member]) -> str:
+    """Such as /usr/lib: on the files' own file system, and the same for every run."""
+    largest = max(members, key=lambda member: member.size, default=None)
+    return os.path.join(ROOT, *Path(largest.path).parent.parts[:2]) if largest else ROOT
+
+
+def remove_leftovers(entries: Iterable[SlimmedPackage]) -> None:
+    """A run that was killed leaves its unfinished files, which can be large."""
+    places = {os.path.join(ROOT, os.path.dirname(path)) for e in entries for path in e.sizes}
+    for package in candidates():
+        places.add(_scratch_place(list(tree.listed(ROOT, dpkg.files(ROOT, package)))))
+    for place in places:
+        atomic.remove_leftovers(place)
+
+
+def _identities(paths: Iterable[str]) -> list[object]:
+    found: list[object] = []
     for path in paths:
-        with open_region(os.path.join(ROOT, path)) as region:
-            if debwriter.md5(region.chunks()) != sums.get(path):
-                raise UserError(f"/{path} is not the file that the package shipped")
-            done += region.size
-        rehearsal.slimmer.progress(done, total)
+        try:
+            status = os.lstat(os.path.join(ROOT, path))
+        except OSError:
+            found.append(None)
+        else:
+            found.append((status.st_ino, status.st_size, status.st_ctime_ns))
+    return found
 
 
-def _entry(rehearsal: Rehearsal) -> SlimmedPackage:
-    slimmer, sizes = rehearsal.slimmer, dict(rehearsal.slimmer.tally.shrunk)
-    full_sizes = {path: slimmer.tally.evidence[path].size for path in sizes}
-    for member, _ in rehearsal.entries:
-        if member.kind == "hardlink" and member.link in sizes:
-            sizes[member.path] = sizes[member.link]
-            full_sizes[member.path] = full_sizes[member.link]
+def first_modified(package: InstalledPackage, paths: Iterable[str]) -> str | None:
+    """The first of these files whose checksum is not the package's."""
+    listing = os.path.join(ROOT, dpkg.DATABASE, "info", f"{package.qualified_name}.md5sums")
+    sums = {line[34:]: line[:32] for line in read_or_empty(listing).splitlines()}
+    for path in paths:
+        file = Path(ROOT, path)
+        if file.is_file() and not file.is_symlink() and debbuild.md5(file) != sums.get(path):
+            return path
+    return None
+
+
+def _entry(
+    package: InstalledPackage,
+    packed: PackedTree,
+    gpus: Collection[Target],
+    settings: SetupSettings,
+    earlier: SlimmedPackage,
+) -> SlimmedPackage:
+    """`earlier` is of a cut that now goes further, or that was interrupted."""
+    sizes, full_sizes, removed = dict(earlier.sizes), dict(earlier.full_sizes), set(earlier.removed)
+    for change in packed.changes:
+        for path in change.path, *change.other_names:
+            if change.size_after is None:
+                removed.add(path)
+                continue
+            if path not in sizes:
+                full_sizes[path] = change.size_before
+            sizes[path] = change.size_after
+    gain = packed.size_before - packed.size_after
     return SlimmedPackage(
-        version=rehearsal.package.version,
-        cut_for=tuple(map(str, slimmer.request.all_gpus)),
-        dropped=tuple(map(str, slimmer.lost_targets())),
-        stripped=slimmer.request.strip_debug and bool(sizes),
-        saved=rehearsal.gain,
+        package.version,
+        cut_for=tuple(map(str, gpus)),
+        dropped=tuple(dict.fromkeys([*earlier.dropped, *map(str, packed.dropped)])),
+        stripped=earlier.stripped if earlier.sizes else not settings.keep_debug,
+        saved=earlier.saved + gain if earlier.is_intact(ROOT) else max(earlier.saved, gain),
         sizes=sizes,
-        removed=tuple(sorted(slimmer.tally.removed)),
+        removed=tuple(sorted(removed)),
         full_sizes=full_sizes,
-    )
-
-
-def _merged(earlier: SlimmedPackage, entry: SlimmedPackage) -> SlimmedPackage:
-    """For a package that is cut further, or whose cut was interrupted."""
-    was_finished = earlier.is_intact(ROOT)
-    return replace(
-        entry,
-        cut_for=tuple(gpu for gpu in entry.cut_for if gpu in earlier.cut_for),
-        dropped=tuple(dict.fromkeys(earlier.dropped + entry.dropped)),
-        stripped=earlier.stripped or entry.stripped,
-        saved=earlier.saved + entry.saved if was_finished else max(earlier.saved, entry.saved),
-        sizes={**earlier.sizes, **entry.sizes},
-        removed=tuple(sorted({*earlier.removed, *entry.removed})),
-        full_sizes={**entry.full_sizes, **earlier.full_sizes},
     )

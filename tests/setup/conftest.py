@@ -1,3 +1,0 @@
-from tests.formats.conftest import library, linker
-
-__all__ = ["library", "linker"]
