@@ -240,7 +240,8 @@ class _Job:
             unpacked = unpack(region, trees / package, progress)
         if original.path is None:
             path.unlink()
-        parts = splitting.cut(package, trees / package, options, self.archmap)
+        with self.terminal.progress(f"Packing {package}") as progress:
+            parts = splitting.cut(package, trees / package, options, self.archmap, progress)
         record = replace(record, notices=list(parts.result.notices))
         if not parts.has_changed:
             return replace(record, reason="it has no GPU code to cut")
@@ -284,7 +285,14 @@ class _Job:
             self.terminal.say(
                 f"Warning: a file of {package} is missing or damaged; convert it again."
             )
-        for record in self.output.current().values():
+        records = self.output.current().values()
+        offered = {file.package for record in records for file in record.files}
+        for record in records:
+            if absent := sorted(record.needed_groups(self.archmap.groups) - offered):
+                self.terminal.say(
+                    f"Warning: {record.package} needs {absent[0]}, which is made no more."
+                    " Give its name or its .deb, to convert it again."
+                )
             if record.is_old_layout:
                 self.terminal.say(
                     f"Warning: {record.package} is as debgen 0.2 converted it, and holds back"

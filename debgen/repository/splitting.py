@@ -11,6 +11,7 @@ from debgen.base import names
 from debgen.base.deb822 import Stanza
 from debgen.base.errors import UserError
 from debgen.formats import debbuild
+from debgen.formats.model import Progress
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs import manifest, overrides, portable, staging
@@ -74,7 +75,9 @@ def chosen_groups(archmap: ArchMap, options: ConvertOptions) -> list[Group]:
     return [group for group in wanted if group.name not in displaced]
 
 
-def cut(package: str, root: Path, options: ConvertOptions, archmap: ArchMap) -> Parts:
+def cut(
+    package: str, root: Path, options: ConvertOptions, archmap: ArchMap, progress: Progress | None
+) -> Parts:
     """The other packages' trees are made beside `root`."""
 
     def is_wanted(group: Group) -> bool:
@@ -90,7 +93,7 @@ def cut(package: str, root: Path, options: ConvertOptions, archmap: ArchMap) -> 
         groups[group] = destination(names.group_package(package, group.name), is_wanted(group))
     library, size_before = destination(package, wanted=True), _size(root)
     settings = Settings(compress=options.compress, keep_debug=options.keep_debug, threads=_cores())
-    result = split(root, library, groups, archmap, settings, behind_links=True)
+    result = split(root, library, groups, archmap, settings, behind_links=True, progress=progress)
     made = {group: groups[group] for group in result.allocation.groups if is_wanted(group)}
     return Parts(library, made, result, size_before)
 

@@ -1,11 +1,12 @@
 """debgen.json: a repository's inputs and options, and what became of each package."""
 
 import json
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from debgen.base import names, textfile
+from debgen.base import deb822, names, textfile
 from debgen.base.errors import UserError
 
 FILE = "debgen.json"
@@ -62,6 +63,15 @@ class Record:
         """Those whose packages were made."""
         made = {file.package for file in self.files}
         return [group for group in self.groups if names.group_package(self.package, group) in made]
+
+    def needed_groups(self, groups: Collection[str]) -> set[str]:
+        """The group packages that its packages depend on with no alternative."""
+        needed = set()
+        for file in self.files if self.kind == "converted" else ():
+            for clause in deb822.first_stanza(file.index).clauses("Depends"):
+                if len(clause.names) == 1 and names.split_group_package(clause.names[0], groups):
+                    needed.add(clause.names[0])
+        return needed
 
 
 @dataclass

@@ -47,8 +47,7 @@ def test_a_deb_becomes_a_repository_that_apt_reads(fat, repo, tmp_path):
     assert "Converting libfoo0 1.0-1" in result.stderr
 
 
-def test_check_finds_nothing(code, repo, tmp_path):
-    fat = support.write_deb(tmp_path, "libfoo0", files={f"{LIBDIR}/libfoo.so.0.1": code})
+def test_check_finds_nothing(fat, repo):
     debgen("convert", fat, "-o", repo)
     debgen("check", "--fail-on", "warning", "--suite", "trixie", repo)
 
@@ -134,6 +133,10 @@ def test_a_library_follows_the_groups_of_the_one_that_it_needs(repo, tmp_path, c
 
     foo = support.write_stack(tmp_path / "in", code, "1.0-2")[0]
     assert statuses(foo, "-o", repo) == {"libfoo0": "converted", "libbar0": "unchanged"}
+
+    bar.unlink()
+    said = debgen("convert", "-o", repo, "--no-split").stderr
+    assert "libbar0 needs libfoo0-gfx10, which is made no more" in said
 
 
 def test_a_group_that_machines_may_have_is_not_dropped(fat, repo):

@@ -164,7 +164,7 @@ def test_a_machine_of_the_last_release_moves_over(machine, installed, groups, se
 def test_the_manuals_upgrade_step(machine, before, after):
     """With a -dev package and one group, sid's plain apt upgrade prefers to keep -common."""
     machine.convert(*before, program=old_debgen)
-    machine.run(f"{INSTALL} libfoo-dev {'libbar0' if before else 'libbar0-gfx10'}")
+    machine.run(f"{INSTALL} {'libbar0' if before else 'libbar0-gfx10'} libfoo-dev")
     machine.convert(*after)
     (step,) = blocks("A repository of debgen 0.2")
     machine.run(step.replace("sudo ", ""))
