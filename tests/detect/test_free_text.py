@@ -110,6 +110,7 @@ NAMED = {
     "a card that died": ("My RX 6600 died last week, so now I have the 780M.", "gfx1032 gfx1103"),
     "three ISAs": ("I have gfx906, gfx1030 and gfx1100 cards.", "gfx1100 gfx1030 gfx906"),
     "slashes": ("A 6800XT/7900XTX box, and a gfx906/gfx908 one", "gfx1100 gfx1030 gfx908 gfx906"),
+    "a label's key": ("feature.node.kubernetes.io/amd-gpu-mi300x=true", "gfx942"),
     "a compound": ("It is a gfx1100-based card.", "gfx1100"),
     "an upgrade": ("We went from an RX 580 to an RX 7600.", "gfx1102 gfx803"),
     "a question": ("Does the AMD Radeon RX 7900 XTX work?", "gfx1100"),

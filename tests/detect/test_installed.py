@@ -129,6 +129,21 @@ def test_after_a_swap_on_a_machine_that_is_set_up(tmp_path, cut_for_gfx1030, fie
     assert "No package fits" not in output and "libfoo0 has code" not in output
 
 
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"gpus": ("gfx1030",)}, "`sudo debgen setup --gpu gfx1030,gfx906` shrinks"),
+        ({"all_gpus": True}, "This machine is set up to shrink"),
+    ],
+)
+def test_the_advice_for_a_named_gpu_drops_none_that_setup_keeps(tmp_path, settings, advice):
+    system = System(tmp_path)
+    system.offer({"libfoo0": DEBIAN})
+    record = setuprecord.SetupRecord(setuprecord.SetupSettings(**settings), {})
+    setuprecord.write(record, str(system.root))
+    assert advice in invoke("detect", "libfoo0", "--root", system.root, "--gpu", "gfx906").stdout
+
+
 def test_the_installed_files_outrank_the_declaration(tmp_path, cut_for_gfx1030):
     system = System(tmp_path, "gfx1100")
     system.unpack("libfoo0", cut_for_gfx1030, FIELD)

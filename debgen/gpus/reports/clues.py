@@ -69,7 +69,8 @@ _PATTERNS = {
     r"(?: Graphics| Series| GPU)?|AMD Custom GPU \d{4}",
     # "rx6600", "7900XTX", "MI210", "780M" where that is not a size
     "short": rf"(?<![.\\])(?:AMD )?(?:(?:RX|WX)[ _-]?(?:Vega ?)?{_MODEL}|Vega ?(?:56|64|11|[3678])"
-    r"|\d{4}[ _-]?(?:XTX|XT|GRE)|MI-?\d{2,3}[XA]?|[WR][5-9][3-9]00|V[3-7][1-4]0|Steam Deck"
+    r"|\d{4}[ _-]?(?:XTX|XT|GRE)|(?:(?<!-)|(?<=gpu-))MI-?\d{2,3}[XA]?"
+    r"|[WR][5-9][3-9]00|V[3-7][1-4]0|Steam Deck"
     r"|R9 ?(?:[23]\d\dX?|Fury(?: X)?|Nano)|HD ?7\d{3}|Pro VII|BC-\d{3}"
     r"|(?:[67][3-9][05]0[MS]|80[456]0S|(?<!GT )(?<!GTX )[678][1-9]0M)"
     r"(?![\w-]|\.\w| (?:of|param)| +[\d.]+[KMG%]?(?: |$)))",

@@ -160,11 +160,14 @@ def _before_installing(question: Question, found: Detection) -> Iterator[str]:
 
 
 def _setup_command(question: Question, choice: Choice) -> str | None:
-    if question.local:
-        return None if setuprecord.read(question.root) else "sudo debgen setup"
-    # Named GPUs replace those that setup keeps, so these are named again.
+    """None if the system is set up for these GPUs already."""
     record = setuprecord.read(question.root)
+    isas = [gpu.isa for gpu in choice.gpus if gpu.isa]
+    if record and (question.local or record.settings.isas(question.archmap).issuperset(isas)):
+        return None
+    if question.local:
+        return "sudo debgen setup"
+    # Named GPUs replace those that setup keeps, so these are named again.
     kept = record.settings if record else setuprecord.SetupSettings()
-    gpus = unique([*kept.gpus, *(gpu.isa for gpu in choice.gpus if gpu.isa)])
     groups = "".join(f" --group {group}" for group in kept.groups)
-    return f"sudo debgen setup --gpu {','.join(gpus)}{groups}"
+    return f"sudo debgen setup --gpu {','.join(unique([*kept.gpus, *isas]))}{groups}"
