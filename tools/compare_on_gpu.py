@@ -200,10 +200,12 @@ def main(packages: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--compute"]:
-        try:
+    try:
+        if sys.argv[1:2] == ["--compute"]:
             compute(sys.argv[2])
-        except CallError as error:
-            sys.exit(str(error))
-    else:
-        sys.exit(main(sys.argv[1:]))
+        else:
+            sys.exit(main(sys.argv[1:]))
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"no verdict: {error.cmd[0]} failed")
+    except (CallError, OSError) as error:
+        sys.exit(f"no verdict: {error}")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.pretend_gpu import RUNTIME, SUITES, PretendGpus
-from tests.setup.machine import HOME, Machine
+from tests.setup.machine import Machine
 from tests.support.cli import ROOT
 from tools.compare_on_gpu import IDENTICAL, ONLY_PACKS, WRONG, verdict
 
@@ -25,10 +25,7 @@ def test_only_right_results_pass(fat, packs, expected):
 
 
 def owner_s_machine(suite):
-    machine = Machine(suite, *RUNTIME[suite], "apt-utils", "gcc", "libc6-dev", "make")
-    shutil.copytree(ROOT / "loader", machine.host_path(HOME) / "loader")
-    shutil.copytree(ROOT / "templates", machine.host_path(HOME) / "templates")
-    shutil.copy(ROOT / "LICENSE", machine.host_path(HOME))
+    machine = Machine(suite, *RUNTIME[suite], "apt-utils")
     shutil.copy(ROOT / "tools/compare_on_gpu.py", machine.shared)
     return machine
 
