@@ -84,7 +84,8 @@ def command(
         present = [forced]
     asked = list(dict.fromkeys(gpus.named(archmap, names) + present))
     if directory is None:
-        scan = Scan(verify_packs=not quick, measure=not quick)
+        shows_forecast = json_output or not asked
+        scan = Scan(verify_packs=not quick, measure=shows_forecast and not quick)
         contents = _read(paths, archmap, scan, reaching=bool(asked))
     else:
         contents = _extract(paths, archmap, asked, directory)

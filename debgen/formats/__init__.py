@@ -24,6 +24,7 @@ The other modules:
 
     elf, bundle, ccob, offload, codeobject, pack, stub, ar, deb, debwriter, wheel, tree
                  one format each
+    frames       which bundles are compressed together in a pack
     tensilefile, tensilereader
                  Tensile's files when compressed, and the libraries that read them
     region, streams

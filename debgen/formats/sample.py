@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import zstandard
 
-from debgen.formats import ccob, pack, strip, tensilefile, tensilereader
+from debgen.formats import ccob, frames, pack, strip, tensilefile, tensilereader
 from debgen.formats.model import Bundle, Member, Shrinkage
 from debgen.formats.region import Region, Spool
 from debgen.formats.target_id import Target
@@ -47,15 +47,17 @@ class TensileSampler:
         return sum(map(len, tensilefile.compressed("", "", plain)))
 
 
-def measure(file: Region, bundles: Sequence[Bundle], spool: Spool) -> Shrinkage:
+def measure(file: Region, bundles: Sequence[Bundle], spool: Spool, *, on_demand: bool) -> Shrinkage:
     plain = [bundle for bundle in bundles if bundle.format == "plain" and bundle.targets]
-    return Shrinkage(_in_packs(file, bundles, spool), _as_compressed_bundles(file, plain))
+    return Shrinkage(
+        _in_packs(file, bundles, spool, on_demand), _as_compressed_bundles(file, plain)
+    )
 
 
-def _in_packs(file: Region, bundles: Sequence[Bundle], spool: Spool) -> float:
+def _in_packs(file: Region, bundles: Sequence[Bundle], spool: Spool, on_demand: bool) -> float:
     """Write one real pack. Most of the gain lies between code objects, so a few would mislead."""
     target = _middling_target(bundles)
-    codes, size = [], 0
+    originals, codes, size = [], [], 0
     for bundle in bundles:
         for entry in bundle.entries:
             if entry.target != target or size >= _MOST_CODE:
@@ -66,9 +68,11 @@ def _in_packs(file: Region, bundles: Sequence[Bundle], spool: Spool) -> float:
                 code = Region.of(unpacked.read(entry.offset, min(entry.size, _MOST_CODE)))
             else:
                 code = holder.part(entry.offset, entry.size)
+            originals.append({target: code})
             codes.append(strip.pieces(code))
             size += sum(piece.size for piece in codes[-1])
-    header = pack.write_data(io.BytesIO(), target, codes, compress=True)
+    numbers = frames.choose(originals, compress=True, on_demand=on_demand)
+    header = pack.write_data(io.BytesIO(), target, codes, compress=True, frame_numbers=numbers)
     return (header.data_offset + header.stored_size) / max(size, 1)
 
 

@@ -160,7 +160,7 @@ class Scanner:
         if is_code_object(head) or (head[:4] == elf.MAGIC and member.path.endswith(".hsaco")):
             return Binary("code-object", None, (self._bare(region, member),))
         if head.startswith(elf.MAGIC):
-            return self._host_file(elf.Elf(region))
+            return self._host_file(elf.Elf(region), member)
         if pack.is_pack(head):
             return self._pack(region)
         if is_bundle(head):
@@ -169,7 +169,7 @@ class Scanner:
             return Binary("archive", None, tuple(self._in_archive(region)))
         return None
 
-    def _host_file(self, file: elf.Elf) -> Binary:
+    def _host_file(self, file: elf.Elf, member: Member) -> Binary:
         facts = file.facts(symbols=self._scan.symbols)
         if tensilereader.library_named(facts.soname or ""):
             facts = facts._replace(tensile_reading=tensilereader.reading_of(file))
@@ -183,7 +183,11 @@ class Scanner:
         binary = Binary("elf", facts, tuple(self._bundles.in_elf(file)))
         cuttable = [b for b in binary.bundles if b.format in BUNDLE_FORMATS and b.targets]
         if self._scan.measure and binary.is_linked and cuttable:
-            return binary._replace(shrinkage=sample.measure(file.region, cuttable, self._unpacked))
+            listed = self._archmap.library(facts.soname or os.path.basename(member.path))
+            shrinkage = sample.measure(
+                file.region, cuttable, self._unpacked, on_demand=listed.on_demand
+            )
+            return binary._replace(shrinkage=shrinkage)
         return binary
 
     def _inside_packs(self, section: Region, table: stub.Stub) -> Iterator[Member]:

@@ -56,6 +56,12 @@ class Processor(Protocol):
         """Its number in the flags of a code object's ELF header."""
 
 
+class ListedLibrary(Protocol):
+    @property
+    def on_demand(self) -> bool:
+        """Whether its packs are unpacked bundle by bundle, which makes them a little larger."""
+
+
 class KnownProcessors(Protocol):
     """The little that the readers need of the architecture map, which satisfies this."""
 
@@ -64,3 +70,5 @@ class KnownProcessors(Protocol):
 
     @property
     def generics(self) -> Mapping[str, Processor]: ...
+
+    def library(self, soname: str | None) -> ListedLibrary: ...

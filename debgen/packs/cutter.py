@@ -10,7 +10,7 @@ from typing import IO
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
-from debgen.formats import elf, pack, strip, stub
+from debgen.formats import elf, frames, pack, strip, stub
 from debgen.formats.bundle import FATBIN, BundleReader
 from debgen.formats.codeobject import is_code_object
 from debgen.formats.elf import Elf
@@ -20,7 +20,7 @@ from debgen.formats.stub import Place, Remedy, Stub, StubEntry, StubPack
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs.coverage import in_order
-from debgen.packs import frames, interface, paths, table
+from debgen.packs import interface, paths, table
 from debgen.packs.cut import annex, imports, wrappers
 from debgen.packs.cut.imports import Redirection
 from debgen.packs.cut.sink import Sink

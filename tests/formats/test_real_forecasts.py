@@ -1,13 +1,13 @@
 """inspect's forecasts against real results, on Debian's libraries."""
 
 import json
-import shutil
 
 import pytest
 
+from debgen.base import names
 from debgen.formats.region import open_region
 from debgen.formats.scan import read_path
-from debgen.packs.cutter import PackDestination, Settings, cut_file
+from tests.repository import real
 from tests.support.archive import unpacked_package
 from tests.support.chroot import Chroot
 from tests.support.cli import debgen
@@ -15,16 +15,19 @@ from tests.support.cli import debgen
 from .samples import MAP
 
 pytestmark = [pytest.mark.chroot, pytest.mark.long]
-each_package = pytest.mark.parametrize(
-    ("suite", "package"),
-    [
-        ("trixie", "librocrand1"),
-        ("sid", "librocrand1"),
-        ("trixie", "librocsparse0"),
-        ("sid", "librocsparse1"),
-        ("sid", "libggml0-backend-hip"),
-    ],
-)
+PACKAGES = [
+    ("trixie", "librocrand1"),
+    ("sid", "librocrand1"),
+    ("trixie", "librocsparse0"),
+    ("sid", "librocsparse1"),
+    ("sid", "libggml0-backend-hip"),
+]
+WITH_TENSILES_FILES = [
+    ("trixie", "librocblas0"),
+    ("sid", "librocblas4"),
+    ("sid", "libhipblaslt1"),
+    ("experimental", "librocblas5"),
+]
 
 
 def forecasts(tree):
@@ -41,33 +44,29 @@ def the_library(tree):
     return member
 
 
-def assert_close(what, forecast, real):
-    print(f"{what}: forecast {forecast / 2**20:.1f} MiB, real {real / 2**20:.1f} MiB")
-    assert forecast == pytest.approx(real, rel=0.15), what
+def assert_close(what, forecast, size):
+    print(f"{what}: forecast {forecast / 2**20:.1f} MiB, real {size / 2**20:.1f} MiB")
+    assert forecast == pytest.approx(size, rel=0.15), what
 
 
-@each_package
-def test_packs(tmp_path, suite, package):
-    fat, common = unpacked_package(suite, package), tmp_path / "common"
-    path = the_library(fat).path
-    shutil.copytree(fat, common, symlinks=True)
-
-    def destination(target):
-        group = MAP.group_of(target.processor).name
-        return PackDestination(group, tmp_path / group, None)
-
-    cut_file(common, path, destination, MAP, Settings())
-    found = forecasts(fat)
-    assert_close("all packs", found["packs"]["default"], size_of(tmp_path))
-    for group, size in found["packs-split"]["groups"].items():
-        assert_close(group, size, size_of(common) + size_of(tmp_path / group))
+@pytest.mark.parametrize(("suite", "package"), [*PACKAGES, *WITH_TENSILES_FILES])
+def test_packs(suite, package):
+    sizes = {}
+    for file in real.converted(suite, package)["files"]:
+        if not file["package"].endswith(names.DBGSYM_SUFFIX):
+            sizes[file["package"]] = file["installed_size"]
+    found = forecasts(unpacked_package(suite, package))
+    assert_close("all packs", found["packs"]["default"], sum(sizes.values()))
+    groups = found["packs-split"]["groups"]
+    alone = [sizes[package] + sizes[names.group_package(package, group)] for group in groups]
+    assert_close("one GPU", found["packs-split"]["one_gpu"], sum(alone) / len(alone))
 
 
-@each_package
+@pytest.mark.parametrize(("suite", "package"), PACKAGES)
 def test_offload_compress(suite, package):
     """sid's own bundler compresses each bundle, as hipcc has it do."""
     fat = unpacked_package(suite, package)
-    library, real = the_library(fat), size_of(fat)
+    library, size = the_library(fat), size_of(fat)
     with Chroot("sid", "build") as machine, open_region(fat / library.path) as region:
         for bundle in library.bundles:
             for number, entry in enumerate(bundle.entries):
@@ -79,5 +78,5 @@ def test_offload_compress(suite, package):
                 "clang-offload-bundler-21 --type=o --compress --bundle-align=4096 "
                 f"--targets={targets.replace('-linux,', '-linux-gnu,')} {inputs} --output=out"
             )
-            real += (machine.shared / "out").stat().st_size - bundle.size
-    assert_close("--offload-compress", forecasts(fat)["compress"]["default"], real)
+            size += (machine.shared / "out").stat().st_size - bundle.size
+    assert_close("--offload-compress", forecasts(fat)["compress"]["default"], size)

@@ -8,9 +8,9 @@ from itertools import product
 from pathlib import Path
 from unittest import mock
 
+from debgen.formats import frames
 from debgen.formats.elf import Elf
 from debgen.formats.region import open_region
-from debgen.packs import frames
 from tests.formats.samples import bundle
 from tests.support.sysfs import write_sysfs
 

@@ -232,9 +232,7 @@ def _answer(answer: Answer) -> Iterator[str]:
 
 
 def _symptom(found: Inspection) -> str:
-    gaps = [gap for answer in found.answers for gap in answer.gaps]
-    if any(defect.pack for gap in gaps for defect in gap.defects):
-        return (
-            "On a GPU whose pack is missing or damaged, a launch stops the program, and says why."
-        )
+    # Code that is not packed yet has no loader to stop the program.
+    if found.summary.cut and not found.summary.saved_by_packs:
+        return "On a GPU without its code, a launch stops the program, and says why."
     return MISSING_CODE_SYMPTOM

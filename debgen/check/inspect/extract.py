@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from debgen.base import atomic
 from debgen.formats import ccob, pack, stub
 from debgen.formats.bundle import FATBIN
 from debgen.formats.elf import Elf
@@ -40,10 +39,9 @@ class Extractor:
         while path.exists():
             number += 1
             path = first_choice.with_stem(f"{first_choice.stem}~{number}")
-        with atomic.writing(path):
-            path.parent.mkdir(exist_ok=True)
-            with open(path, "wb") as output:
-                output.writelines(contents.chunks())
+        path.parent.mkdir(exist_ok=True)
+        with open(path, "wb") as output:
+            output.writelines(contents.chunks())
         self.count += 1
         self.size += contents.size
 
