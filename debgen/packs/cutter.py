@@ -273,6 +273,7 @@ def _plan(
     job: _Job, found: _Input, destination_of: Callable[[Target], PackDestination], archmap: ArchMap
 ) -> tuple[Stub, tuple[str, ...]]:
     """The stub, but for what depends on the packs' contents; and notices."""
+    interface.check_imports(job.file)
     choices = {frozenset(codes) for codes in found.codes}
     targets = in_order(archmap, frozenset().union(*choices))
     if len(targets) > stub.MOST_PACKS:

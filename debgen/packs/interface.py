@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 
+from debgen.base.errors import UserError
 from debgen.formats import elf
 from debgen.formats.elf import Elf
 from debgen.gpus.archmap import Library
@@ -68,13 +69,22 @@ _TAKES_NONE = re.compile(
 _COMPILERS = ("hiprtc", "amd_comgr_")
 # rocPRIM's host code remembers the ISA's name, and picks block sizes by it.
 _REMEMBERS_THE_ISA = re.compile(r"rocprim.*(get_device_arch|host_target_arch)")
-_STT_OBJECT = 1
+_STT_OBJECT, _STB_WEAK = 1, 2
 
 
 def unwatched(names: Collection[str]) -> list[str]:
     """Those of these functions that may take a kernel, and that do not go through the loader."""
     suspects = [name for name in names if _MAY_TAKE_A_KERNEL.match(name)]
     return [n for n in suspects if n not in REDIRECTION.names and not _TAKES_NONE.match(n)]
+
+
+def check_imports(file: Elf) -> None:
+    """A weak import asks whether HIP has a function. The loader's would always say yes."""
+    table = file.first(elf.SHT_DYNSYM)
+    names = imports.imported(file)
+    for number, symbol in enumerate(file.symbols(table) if table else ()):
+        if symbol.info >> 4 == _STB_WEAK and names.get(number) in REDIRECTION.names:
+            raise UserError(f"it imports {names[number]} weakly")
 
 
 def allowances(

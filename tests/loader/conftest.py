@@ -2,9 +2,11 @@
 
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from debgen.packs import frames
 from debgen.packs.cutter import PackDestination, Settings, cut_file
 from tests.pretend_gpu import PretendGpus
 from tests.support.chroot import Chroot
@@ -30,8 +32,18 @@ def cut_tree(fat, root, debug_root=None, **settings):
     return root
 
 
+def cut_on_demand(fat, root, **settings):
+    """With a frame for each bundle, small though they are."""
+    with mock.patch.multiple(frames, SMALL=1, LARGE=1):
+        return cut_tree(fat, root, on_demand=True, **settings)
+
+
 class Bench:
-    """A chroot whose /build has the trees fat, cut, plain and debug. `trial` is a test's own."""
+    """A chroot whose /build has the trees fat, cut, plain, debug and demand.
+
+    In demand, packs are inside, are unpacked bundle by bundle, and serve near GPUs. `trial` is a
+    test's own.
+    """
 
     def __init__(self, chroot, built):
         self.chroot, self.suite, self.top = chroot, chroot.suite, chroot.shared
@@ -39,6 +51,7 @@ class Bench:
         shutil.copy(built / "script", self.top)
         cut_tree(built / "fat", self.top / "cut", self.top / "debug")
         cut_tree(built / "fat", self.top / "plain", compress=False, keep_debug=True)
+        cut_on_demand(built / "fat", self.top / "demand", inside=True, near_gpus=True)
         shutil.copy(build.loader(), self.top)
         chroot.run(f"cp {build.loader().name} /{LIB}")
 

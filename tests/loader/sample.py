@@ -37,10 +37,11 @@ class Toolchain:
         self.directory = directory
         flags = ["CFLAGS=-O0", "CPPFLAGS=-DPACKS_ROOT='\".\"'", f"BUILD={directory}"]
         self._run("make", "--silent", "-C", build.SOURCES, *flags)
-        for name in "libamdhip64.so.5", "libamdhip64.so.6":
-            self._run(
-                "cc", "-shared", "-fPIC", HOST / "runtime.c", f"-Wl,-soname,{name}", "-o", name
-            )
+        for hip in 5, 6:
+            name = f"libamdhip64.so.{hip}"
+            flags = [f"-DHIP={hip}", f"-Wl,-soname,{name}", "-o", name]
+            self._run("cc", "-shared", "-fPIC", HOST / "runtime.c", *flags)
+        self._run("cc", HOST / "opener.c", "-o", "opener")
         self._run("cc", "-fPIC", "-c", HOST / "register.c")
 
     def _run(self, *command):

@@ -109,6 +109,7 @@ def test_the_result_is_reproducible_whatever_the_umask(tmp_path, toolchain):
             "not tied to an ISA",
         ),
         ([bundle(["gfx1030", "gfx1030"])], {}, "stands twice"),
+        ([bundle()], {"extra": ".data\n.weak hipGraphAddNode\n.quad hipGraphAddNode"}, "weakly"),
         ([bundle(), bundle()], {"extra": ".data\n.quad bundle1 + 64"}, "other than a wrapper"),
         (
             [bundle()],

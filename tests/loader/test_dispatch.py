@@ -38,6 +38,8 @@ def test_a_library_dispatches_as_the_fat_one_does(bench, name, late):
     assert (plain.dispatches, plain.stdout, plain.stderr) == (fat.dispatches, fat.stdout, "")
     cut = gpus.call("launch", library("cut", name), late=late)
     assert (kernels(cut), cut.stdout, cut.stderr) == (kernels(fat), fat.stdout, "")
+    demand = gpus.call("launch", library("demand", name), late=late)
+    assert (demand.dispatches, demand.stdout, demand.stderr) == (cut.dispatches, fat.stdout, "")
     assert all(a.size < b.size for a, b in zip(cut.dispatches, fat.dispatches, strict=True))
 
 
@@ -83,9 +85,10 @@ def test_a_library_opened_by_a_relative_path_outlives_an_upgrade(bench):
         assert (len(run.dispatches), run.stderr) == (2, "")
 
 
-def test_closing_gives_the_memory_back_and_opening_again_works(bench):
-    again = f"open={library('cut')} call=launch call=hipDeviceSynchronize close "
-    idle = f"open={library('cut')} close "
+@pytest.mark.parametrize("file", [library("cut"), library("demand", "private")])
+def test_closing_gives_the_memory_back_and_opening_again_works(bench, file):
+    again = f"open={file} call=launch call=hipDeviceSynchronize close "
+    idle = f"open={file} close "
     steps = f"{keep_hip_loaded()} {again * 3} mapped {idle * 100} mapped"
     # Or a thread of HIP's would map 64 MiB for malloc, at a moment of its own.
     run = bench.gpus("gfx1030").run(f"./script {steps}", env={"MALLOC_ARENA_MAX": "1"})
@@ -94,10 +97,11 @@ def test_closing_gives_the_memory_back_and_opening_again_works(bench):
     assert after - before < 100 * 8  # KiB; each opening maps 24
 
 
-def test_threads_open_launch_and_close_at_once(bench):
-    root = bench.trial()
+@pytest.mark.parametrize(("tree", "name"), [("cut", "plain"), ("demand", "private")])
+def test_threads_open_launch_and_close_at_once(bench, tree, name):
+    root = bench.trial(tree)
     for copy in "abc":
-        shutil.copy(root / LIB / "libplain.so", root / LIB / f"lib{copy}.so")
+        shutil.copy(root / LIB / f"lib{name}.so", root / LIB / f"lib{copy}.so")
     threads = " ".join(f"threads={library('trial', copy)}" for copy in "abc")
     run = bench.gpus("gfx1030").run(
         f"./script {keep_hip_loaded()} open={library('cut', 'rdc')} call=launch {threads}"

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from .conftest import LIB
+from .sample import cut_in_format_1
 from .test_dispatch import PACKS, kernels, library
 
 pytestmark = pytest.mark.chroot
@@ -62,6 +63,17 @@ def test_a_launch_without_its_pack_ends_the_process_with_one_line(bench, functio
     assert f"1 {function}" not in run.stdout
 
 
+def test_format_1_stops_where_a_library_misses_its_kernel_files(bench):
+    """Every file of that format looks for them through the loader."""
+    root = bench.trial("fat")
+    cut_in_format_1(root, f"{LIB}/libplain.so")
+    (root / PACKS / "gfx1100.pack").unlink()
+    for function in "swallow_a_missing_file", "swallow_an_empty_search":
+        run = bench.gpus("gfx1100").call(function, library("trial"), check=False)
+        assert run.returncode == UNAVAILABLE
+        assert run.stderr.endswith("install libfoo0-gfx11\n")
+
+
 def test_a_kernel_that_a_fat_file_exports_too_is_watched(bench):
     """As a template's is. The address is then the fat file's, and the code is the cut file's."""
     bench.trial(without=["gfx1100"])
@@ -81,6 +93,37 @@ def test_packs_in_a_closed_directory_do_not_pass_for_absent(bench):
     named, _ = run.stderr.splitlines()
     assert named.endswith(f"skipping /{PACKS}/gfx1030.pack: Permission denied")
     assert run.returncode == UNAVAILABLE
+
+
+def make_a_loop(root):
+    pack = root / PACKS / "gfx1100.pack"
+    pack.unlink()
+    pack.symlink_to(pack.name)
+
+
+def make_a_directory(root):
+    (root / PACKS / "gfx1100.pack").unlink()
+    (root / PACKS / "gfx1100.pack").mkdir()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error"),
+    [(make_a_loop, "Too many levels of symbolic links"), (make_a_directory, "Is a directory")],
+)
+def test_a_pack_that_cannot_be_read_does_not_pass_for_absent(bench, spoil, error):
+    spoil(bench.trial())
+    run = bench.gpus("gfx1100").call("swallow", library("trial"), check=False)
+    named, fatal = run.stderr.splitlines()
+    assert named.endswith(f"/gfx1100.pack: {error}")
+    assert (run.returncode, "its pack cannot be read" in fatal) == (UNAVAILABLE, True)
+
+
+def test_a_hard_link_away_from_the_packs_is_named_as_the_cause(bench):
+    root = bench.trial()
+    os.link(root / LIB / "libplain.so", root / "usr/bin/libplain.so")
+    run = bench.gpus("gfx1100").call("swallow", "/build/trial/usr/bin/libplain.so", check=False)
+    assert run.returncode == UNAVAILABLE
+    assert "the file was moved or linked away from its packs" in run.stderr
 
 
 def test_the_gpu_named_is_that_of_the_stream(bench):
@@ -121,8 +164,7 @@ def test_a_gpu_that_never_had_code_stops_a_launch_unless_errors_are_wanted(bench
 
 def test_other_failures_pass_through_without_a_word(bench):
     gpus = bench.gpus("gfx1030")
-    steps = "call=launch_too_large call=swallow_a_missing_file call=swallow_an_empty_search"
-    steps += " call=hipGetLastError"
+    steps = "call=launch_too_large call=swallow_a_missing_file call=hipGetLastError"
     fat, cut = (gpus.run(f"./script open={library(tree)} {steps}") for tree in ("fat", "cut"))
     assert (cut.stdout, cut.stderr) == (fat.stdout, "")
     assert "launch_too_large 0" not in cut.stdout

@@ -101,6 +101,37 @@ def test_all_is_unpacked_where_the_gpus_cannot_be_told(load, tmp_path, machine):
     assert "gfx1201" not in fillers
 
 
+def test_hip_is_asked_where_a_header_has_no_room_for_every_gpu(toolchain, tmp_path):
+    isas = ("gfx906", "gfx908", "gfx90a", "gfx942", "gfx950")
+    targets = [f"{isa}:sramecc{a}:xnack{b}" for isa in isas for a in "+-" for b in "+-"]
+    toolchain.link(tmp_path / PATH, [bundle(targets, size=700)])
+    cut(tmp_path)
+    assert toolchain.run(tmp_path, env={"DEVICE": "gfx1251"}).bundles == [{"gfx1251": "filler"}]
+    (codes,) = toolchain.run(tmp_path, env={"DEVICE": targets[5]}).bundles
+    assert list(real_code([codes])[0]) == list(codes) == [targets[5]]
+
+
+def test_a_plain_pack_is_used_where_it_lies(toolchain, tmp_path):
+    toolchain.link(tmp_path / PATH, [bundle(["gfx1030"], size=40 << 20)])
+    fat = toolchain.run(tmp_path).bundles
+    cut(tmp_path, compress=False, inside=True)
+    write_sysfs(tmp_path / "sys", "gfx1030")
+    run = toolchain.run(tmp_path, prefix=["prlimit", f"--data={10 << 20}"])
+    assert (run.bundles, run.stderr) == (fat, "")
+
+
+def test_a_sound_pack_is_never_called_damaged_for_want_of_memory(trees, toolchain, tmp_path):
+    shutil.copytree(trees / "hip6", tmp_path, dirs_exist_ok=True)
+    write_sysfs(tmp_path / "sys", "gfx1030")
+    errors = set()
+    for kib in range(100, 700, 20):
+        limit = ["prlimit", f"--data={kib << 10}"]
+        run = toolchain.run(tmp_path, prefix=limit, env={"MALLOC_TOP_PAD_": "0"})
+        errors.add(run.stderr.rpartition(": ")[2])
+    assert {"", "there is not enough memory for it\n"} <= errors
+    assert not any("damaged" in error for error in errors)
+
+
 def test_too_little_memory_is_named_and_the_program_goes_on(toolchain, tmp_path):
     toolchain.link(tmp_path / PATH, [bundle(["gfx1030"], size=40 << 20)])
     cut(tmp_path)

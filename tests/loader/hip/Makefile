@@ -6,7 +6,7 @@ LIB = fat/usr/lib/x86_64-linux-gnu
 LLD = $(firstword $(wildcard /usr/lib/llvm-*/bin/ld.lld))
 
 FILES = $(LIB)/libplain.so $(LIB)/liblld.so $(LIB)/libvariables.so $(LIB)/librdc.so \
-	fat/usr/bin/pie fat/usr/bin/fixed script layout.o
+	$(LIB)/libprivate.so fat/usr/bin/pie fat/usr/bin/fixed script layout.o
 ifneq ($(SUITE),trixie)
 FILES += $(LIB)/libgeneric.so $(LIB)/libcompressed.so
 endif
@@ -24,6 +24,10 @@ second.o: second.hip
 
 $(LIB)/libplain.so: first.o second.o
 	gcc -shared $^ -lamdhip64 -Wl,-z,now -o $@
+# It exports no kernel, and is bound lazily.
+$(LIB)/libprivate.so: first.o second.o
+	echo '{ local: _Z*; };' >private.map
+	gcc -shared $^ -lamdhip64 -Wl,--version-script=private.map,-z,lazy -o $@
 $(LIB)/liblld.so: first.o second.o
 	gcc -shared -B$(dir $(LLD)) -fuse-ld=lld $^ -lamdhip64 -Wl,-z,max-page-size=65536 -o $@
 fat/usr/bin/pie: main.c first.o second.o

@@ -52,6 +52,17 @@ extern "C" int ask()
     return hipFuncGetAttributes(attributes, (void *)first);
 }
 
+extern "C" int hipGetDeviceProperties(void *, int);
+extern "C" int puts(const char *);
+extern "C" int print_the_isas()
+{
+    enum { GCN_ARCH_NAME = 396 };
+    char properties[2048];
+    for (int device = 0; hipGetDeviceProperties(properties, device) == 0; device++)
+        puts(properties + GCN_ARCH_NAME);
+    return 0;
+}
+
 /* As trixie's rocBLAS does, where its kernel files are not installed. */
 extern "C" int glob(const char *, int, void *, void *);
 extern "C" int swallow_an_empty_search()
