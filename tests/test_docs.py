@@ -213,6 +213,7 @@ def stand_ins(tmp_path_factory):
         "librocsparse0_5.7.1-6_amd64.deb": deb,
         "old/libfoo0_1.0-1_amd64.deb": deb,
         "torch-2.whl": samples.wheel({"torch/foo.co": code}),
+        "cupy_rocm_5_0-13.3.0-cp311-cp311-manylinux2014_x86_64.whl": samples.wheel({"a.co": code}),
         "wheels/torch-2.whl": samples.wheel({"torch/foo.co": instincts}),
         "image/usr/lib/foo.co": instincts,
         "train.py": b"print('trained')",

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from debgen.base.wording import MISSING_CODE_SYMPTOM
 from debgen.formats.target_id import Target
 from debgen.gpus import visible
 from debgen.gpus.archmap import OVERRIDE, ArchMap
@@ -17,7 +16,7 @@ def notes(
     dropped: Collection[Target],
     environment: Mapping[str, str],
 ) -> list[str]:
-    """A GPU without code can make HIP fail on the others too, so it is best hidden."""
+    """A program that uses every GPU would stop on one without code, so that is best hidden."""
     if OVERRIDE in overrides(archmap, environment):
         return []  # Every GPU then asks for one ISA, whatever its own is.
     gpus = [gpu for gpu in present if gpu.target and not gpu.vfio]
@@ -29,7 +28,8 @@ def notes(
             continue
         if _runs(archmap, dropped, gpu):
             lines.append(
-                f"Warning: this machine's {gpu} had code here, and loses it. {MISSING_CODE_SYMPTOM}"
+                f"Warning: this machine's {gpu} had code here, and loses it."
+                " A program that needs that code will stop."
             )
         elif working and gpu in in_view:
             lines.append(f"This machine's {gpu} never had code of its own here.")

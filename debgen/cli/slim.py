@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from debgen.base.wording import amount, counted, printable
-from debgen.cli import gpus, leftout
+from debgen.cli import gpus, leftout, slimdeb
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
 from debgen.formats.target_id import Target
@@ -19,10 +19,9 @@ from debgen.gpus.names import split_names
 from debgen.gpus.override import override_note, overrides
 from debgen.gpus.sysfs import read_machine
 from debgen.machine.slim import batch
-from debgen.machine.slim.batch import InputResult
 from debgen.machine.slim.choice import Request
 from debgen.machine.slim.destination import Destination
-from debgen.machine.slim.job import SlimResult, slim
+from debgen.machine.slim.job import SlimResult
 
 
 @click.command("slim")
@@ -34,16 +33,18 @@ from debgen.machine.slim.job import SlimResult, slim
     type=click.Path(readable=False),
     help="The new file or directory. A name that ends in / is a directory to put a file in.",
 )
-@click.option("--group", "groups", metavar="G", multiple=True, help="Keep this group. Repeatable.")
+@click.option(
+    "--group", "groups", metavar="G", multiple=True, help="Keep only this group. Repeatable."
+)
 @click.option(
     "--isa",
     "--gpu",
     "names",
     metavar="A,B",
     multiple=True,
-    help="Keep the code for these GPUs: ISAs, PCI IDs or product names. Repeatable.",
+    help="Keep only the code for these GPUs: ISAs, PCI IDs or product names. Repeatable.",
 )
-@click.option("--detected", is_flag=True, help="Keep the code for the GPUs in view here.")
+@click.option("--detected", is_flag=True, help="Keep only the code for the GPUs in view.")
 @gpus.sysfs_option
 @click.option("--in-place", is_flag=True, help="Replace the input.")
 @click.option("-n", "--dry-run", is_flag=True, help="Show the saving and the files to delete.")
@@ -51,12 +52,15 @@ from debgen.machine.slim.job import SlimResult, slim
     "--allow-missing", is_flag=True, help="Go on if some files never had code for one of the GPUs."
 )
 @click.option(
-    "--exclude", metavar="GLOB", multiple=True, help="Leave these paths as they are. Repeatable."
+    "--exclude",
+    metavar="PATTERN",
+    multiple=True,
+    help="Leave paths that hold this text, or match this pattern, as they are. Repeatable.",
 )
 @click.option(
     "--compression",
     type=click.Choice(["xz", "zstd", "gzip", "none"], case_sensitive=False),
-    help="How to compress a .deb. The default is as the input; zstd is far quicker than xz.",
+    help="How to compress a .deb. The default is zstd, which is far quicker than xz.",
 )
 @click.option("--strip-debug", is_flag=True, help="Also drop the GPU code's debug information.")
 @click.option("--force", is_flag=True, help="Replace a cut for other GPUs in the output directory.")
@@ -78,23 +82,23 @@ def command(
     force: bool,
     json_output: bool,
 ) -> None:
-    """Cut finished binaries down to the code for some GPUs.
+    """Compress the GPU code in a wheel, a directory, a library or a .deb.
 
-    INPUT is a library, program, .deb, wheel, directory, or directory of wheels. The result runs on
-    the stock HIP runtime. A .deb becomes NAME-slim, which installs in place of NAME; for the
-    packages of this machine, `debgen setup` is better.
+    The code of every GPU stays, unless you name some. Then a program that needs the code of
+    another stops and says so. The result carries its own loader and runs on the stock HIP runtime,
+    with no debgen installed. A .deb gets what `debgen convert` would make of it; for the packages
+    of this machine, use `debgen setup`.
 
     \b
     Examples:
-      debgen slim librocsparse0_5.7.1-6_amd64.deb --group gfx10 -o out/
-      debgen slim librocsparse.so.0.1 --isa gfx1030,gfx1100 -o small.so
+      debgen slim venv/ --in-place
       debgen slim venv/ --detected --in-place
       debgen slim wheels/ --gpu MI300X -o slim-wheels/
+      debgen slim librocsparse.so.0.1 --isa gfx1030,gfx1100 -o small/
+      debgen slim librocsparse0_5.7.1-6_amd64.deb --group gfx10 -o out/
 
     Exit status: 2 if it refuses, as when a GPU would have no code. Nothing is changed then.
     """
-    if not (groups or names or detected):
-        raise click.UsageError("say what to keep: --group, --isa or --detected")
     if output is not None and in_place:
         raise click.UsageError("give either -o or --in-place")
     if output == "" or not (output or in_place or dry_run):
@@ -112,24 +116,32 @@ def command(
     present = read_machine(archmap, sysfs or None).gpus
     destination = Destination(output, in_place, dry_run, compression, force)
 
-    several = len(sources) > 1 or batch.is_wheel_directory(sources[0])
-    if several:
-        results = batch.slim_all(sources, destination, archmap, request, progress)
-    else:
-        with progress(f"Slimming {os.path.basename(sources[0]) or sources[0]}") as tell:
-            result = slim(sources[0], destination, archmap, request, tell)
-        results = [InputResult(sources[0], result, skipped=False)]
-    for item in results:
-        if not item.skipped:
-            item.result.notes.extend(_machine_notes(archmap, item.result, present))
+    inputs = batch.Inputs.named(sources)
+    several = len(sources) > 1 or bool(inputs.companions)
+    said: list[str] = []
 
-    if not json_output:
-        _show(results, dry_run)
-    elif several:
-        inputs = [{"input": r.source, "skipped": r.skipped, **_fields(r, dry_run)} for r in results]
-        click.echo(json.dumps({"inputs": inputs}, indent=2))
-    else:
-        click.echo(json.dumps(_fields(results[0], dry_run), indent=2))
+    def say_once(note: str) -> None:
+        if note not in said:
+            said.append(note)
+            say(note)
+
+    results = batch.slim_all(
+        inputs, destination, archmap, request, slimdeb, progress, say_once, several=several
+    )
+    for result in results:
+        if result.dropped:
+            result.notes.extend(_machine_notes(archmap, result, present))
+
+    if json_output:
+        click.echo(json.dumps(_as_json(results, dry_run, several), indent=2))
+        return
+    for result in results:
+        if result.changed or (not several and (dry_run or result.path)):
+            _show(result, dry_run)
+        else:
+            click.echo(f"{printable(result.source)}: skipped, as it has nothing to gain")
+        for note in result.notes:
+            say_once(note)
 
 
 def named_gpus(archmap: ArchMap, texts: Sequence[str]) -> list[Target]:
@@ -163,41 +175,42 @@ def _machine_notes(archmap: ArchMap, result: SlimResult, present: Sequence[Gpu])
     return notes + leftout.notes(archmap, present, result.kept, result.dropped, os.environ)
 
 
-def _fields(item: InputResult, dry_run: bool) -> dict[str, Any]:
-    result = item.result
+def _as_json(results: Sequence[SlimResult], dry_run: bool, several: bool) -> dict[str, Any]:
+    if not several:
+        return _fields(results[0], dry_run)
+    inputs = []
+    for result in results:
+        fields = _fields(result if result.changed else result._replace(path=None), dry_run)
+        inputs.append({"input": result.source, "skipped": not result.changed, **fields})
+    return {"inputs": inputs}
+
+
+def _fields(result: SlimResult, dry_run: bool) -> dict[str, Any]:
     return {
-        "path": None if item.skipped else result.path,
+        "path": result.path,
         "before": result.before,
         "after": result.after,
         "kept": list(map(str, result.kept)),
         "dropped": list(map(str, result.dropped)),
-        "removed_files": result.removed_files,
+        "removed_files": len(result.removed),
         "removed": result.removed,
         "slimmed": result.slimmed,
         "notes": result.notes,
-        "written": not (dry_run or item.skipped),
+        "written": result.path is not None and not dry_run,
     }
 
 
-def _show(results: Sequence[InputResult], dry_run: bool) -> None:
-    said: set[str] = set()
-    for source, result, skipped in results:
-        if skipped:
-            click.echo(f"{printable(source)}: skipped, as it has nothing to gain")
-            continue
-        saving = (result.before - result.after) / (result.before or 1)
-        sizes = f"{amount(result.before)} to {amount(result.after)} ({saving:.0%} smaller)"
-        if dry_run:
-            click.echo(f"{printable(source)} would go from {sizes}")
-        else:
-            click.echo(f"{printable(result.path or source)}: {sizes}")
-        click.echo(f"Kept: {', '.join(map(str, result.kept))}")
-        files = f" ({counted(result.removed_files, 'data file')})" if result.removed else ""
-        click.echo(f"Dropped: {', '.join(map(str, result.dropped)) or 'nothing'}{files}")
-        if dry_run:
-            for path in result.removed:
-                click.echo(f"Would delete {printable(path)}")
-        for note in result.notes:
-            if note not in said:
-                say(note)
-        said.update(result.notes)
+def _show(result: SlimResult, dry_run: bool) -> None:
+    change = (result.after - result.before) / (result.before or 1)
+    share = f"{abs(change):.0%} {'larger' if change > 0 else 'smaller'}"
+    sizes = f"{amount(result.before)} to {amount(result.after)} ({share})"
+    if dry_run:
+        click.echo(f"{printable(result.source)} would go from {sizes}")
+    else:
+        click.echo(f"{printable(result.path or result.source)}: {sizes}")
+    click.echo(f"Kept: {', '.join(map(str, result.kept)) or 'nothing'}")
+    files = f" ({counted(len(result.removed), 'data file')})" if result.removed else ""
+    click.echo(f"Dropped: {', '.join(map(str, result.dropped)) or 'nothing'}{files}")
+    if dry_run:
+        for path in result.removed:
+            click.echo(f"Would delete {printable(path)}")

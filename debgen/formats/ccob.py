@@ -3,9 +3,9 @@
 import hashlib
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from debgen.base.errors import UserError
 from debgen.formats import limits
@@ -97,29 +97,3 @@ def _unzstd(packed: RegionFile) -> Iterator[bytes]:
         yield from decoder.read_to_iter(frame, write_size=CHUNK)
     except zstandard.ZstdError as error:
         raise corrupt(f"a compressed bundle does not unpack ({error})") from None
-
-
-def deflate(
-    chunks: Iterable[bytes], size: int, version: int, method: Literal["zlib", "zstd"]
-) -> Iterator[tuple[int, bytes]]:
-    """The parts of a compressed bundle, each with its offset. The header comes last."""
-    if method == "zstd":
-        import zstandard
-
-        # As in clang, matching over long distances finds what the ISAs have in common.
-        parameters = zstandard.ZstdCompressionParameters.from_level(
-            6, source_size=size, enable_ldm=True, window_log=min(max(size.bit_length(), 10), 26)
-        )
-        encoder: Any = zstandard.ZstdCompressor(compression_params=parameters).compressobj(size)
-    else:
-        encoder = zlib.compressobj(9)
-    md5 = hashlib.md5(usedforsecurity=False)
-    position = struct.calcsize(_HEADERS[version])
-    for chunk in chunks:
-        md5.update(chunk)
-        yield position, (data := encoder.compress(chunk))
-        position += len(data)
-    yield position, (data := encoder.flush())
-    stored = [position + len(data)] if version > 1 else []
-    fields = (version, _METHODS.index(method), *stored, size, md5.digest()[:8])
-    yield 0, struct.pack(_HEADERS[version], b"CCOB", *fields)

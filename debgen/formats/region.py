@@ -3,6 +3,7 @@
 import os
 import stat
 import struct
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
@@ -118,11 +119,16 @@ def same(one: Region, other: Region, patches: Mapping[int, bytes] | None = None)
     return True
 
 
+def scratch_space() -> str:
+    """The directory for large temporary files: $TMPDIR, or /var/tmp, as /tmp is often memory."""
+    on_disk = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
+    return "/var/tmp" if on_disk else tempfile.gettempdir()
+
+
 class Spool:
     """Gives random access to one stream after another: small ones in memory, large ones in a file.
 
-    The file has no name, so nothing is left behind. Without `directory` it is in $TMPDIR, or else
-    in /var/tmp, because /tmp is often memory.
+    The file has no name, so nothing is left behind. Without `directory` it is in scratch_space().
     """
 
     def __init__(self, directory: str | None = None) -> None:
@@ -153,10 +159,7 @@ class Spool:
         return Region(file.fileno(), 0, file.tell())
 
     def _create(self) -> IO[bytes]:
-        import tempfile
-
-        on_disk = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
-        return tempfile.TemporaryFile(dir=self._directory or ("/var/tmp" if on_disk else None))
+        return tempfile.TemporaryFile(dir=self._directory or scratch_space())
 
     def __enter__(self) -> "Spool":
         return self

@@ -11,7 +11,6 @@ from debgen.formats.elf import Elf, Section
 from debgen.formats.region import Region, same
 
 _HEADER_SIZE = 64
-_SHN_LORESERVE = 0xFF00
 _SHF_INFO_LINK = 0x40
 _UNUSED = Section(*[0] * 10)
 
@@ -19,14 +18,6 @@ _UNUSED = Section(*[0] * 10)
 def _is_debug(name: str, section: Section) -> bool:
     prefixes = (".debug_", ".zdebug_", ".rela.debug_")
     return name.startswith(prefixes) and not section.flags & elf.SHF_ALLOC
-
-
-def without_debug(code: bytes) -> bytes:
-    """The code object less its debug information, checked against the original."""
-    original = Region.of(code)
-    stripped = b"".join(piece.read(0, piece.size) for piece in pieces(original))
-    check(original, Region.of(stripped))
-    return stripped
 
 
 def pieces(code: Region) -> list[Region]:
@@ -42,7 +33,7 @@ def _stripped(file: Elf) -> list[Region] | None:
     header, sections = file.header, file.sections
     debug = {n for n, section in enumerate(sections) if _is_debug(file.names[n], section)}
     usual = file.wide and file.order == "<" and header.type == elf.ET_DYN and header.shnum
-    if not debug or not usual or not file.segments or header.shstrndx >= _SHN_LORESERVE:
+    if not debug or not usual or not file.segments or header.shstrndx >= elf.SHN_LORESERVE:
         return None
     loaded_end = max(segment.offset + segment.file_size for segment in file.segments)
     loaded_end = max(loaded_end, header.phoff + header.phnum * header.phentsize)
@@ -87,7 +78,7 @@ def _last_named_section(file: Elf) -> int:
         if section.type in (elf.SHT_SYMTAB, elf.SHT_DYNSYM):
             # The fourth of a symbol's twelve 16-bit words; parsing each symbol is far slower.
             words = memoryview(file.table(section, 24)).cast("H")[3::12]
-            last = max([last, *(number for number in set(words) if number < _SHN_LORESERVE)])
+            last = max([last, *(number for number in set(words) if number < elf.SHN_LORESERVE)])
     return last
 
 

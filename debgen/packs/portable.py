@@ -14,7 +14,7 @@ from debgen.base import atomic, resources
 from debgen.base.errors import UserError
 
 _PACKAGE = "debgen-portable-loader"
-_TRIPLETS = {
+TRIPLETS = {
     "amd64": "x86_64-linux-gnu",
     "arm64": "aarch64-linux-gnu",
     "ppc64el": "powerpc64le-linux-gnu",
@@ -34,9 +34,9 @@ def system_loader(architecture: str) -> Path:
 
 def triplet_of(architecture: str) -> str:
     """Such as x86_64-linux-gnu, for an architecture that the loader runs on."""
-    if architecture not in _TRIPLETS:
+    if architecture not in TRIPLETS:
         raise UserError(f"the loader does not run on {architecture}", remedy="leave the file whole")
-    return _TRIPLETS[architecture]
+    return TRIPLETS[architecture]
 
 
 def _find(architecture: str, pattern: str) -> Path:

@@ -55,7 +55,7 @@ def worth_keeping(
             kept |= _worth_unpacking(fits, [frozenset(targets)])
             # Generic code may be all that fits, and yet not serve under every runtime.
             if Fit.EXACT not in fits.values():
-                kept |= {code for code in targets if archmap.fit(code, gpu, near=True)}
+                kept |= {c for c in targets if fits[c] or archmap.fit(c, gpu, near=True)}
     return kept
 
 

@@ -13,6 +13,14 @@ from debgen.repository.controls import Controls
 from debgen.repository.unpack import unpack
 
 
+def file_name(source: Path) -> str:
+    """That of the result."""
+    with open_region(source) as region:
+        fields = inputs.checked_fields(region)
+    kept = {name: fields[name] for name in ("Package", "Architecture")}
+    return debbuild.file_name({**kept, "Version": versions.converted(fields["Version"], 1)})
+
+
 def convert_deb(
     source: Path,
     output: Path,

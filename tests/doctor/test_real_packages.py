@@ -22,6 +22,7 @@ def test_the_table_of_the_cluster_recipe(tmp_path):
 
     table = re.search(r"```text\n(.*?)```", recipe, re.DOTALL)[1]
     assert table in debgen(*shlex.split(ask), image.root, status=1).stdout
-    debgen("slim", "--in-place", "--strip-debug", "--gpu=MI100,MI210", image.root / "usr/lib")
-    assert re.search(r"librocrand1 +\d+ MiB +- +works +works\n", image.text("--gpu=MI100,MI210"))
+    debgen("slim", "--strip-debug", "--gpu=MI100,MI210", image.root, "-o", tmp_path / "slim")
+    image.root = tmp_path / "slim"
+    assert re.search(r"librocrand1 +[\d.]+ MiB +- +works +works\n", image.text("--gpu=MI100,MI210"))
     image.text("--gpu=MI50", status=1)

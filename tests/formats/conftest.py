@@ -1,7 +1,7 @@
 import pytest
 
 from .samples import Linker, bundle
-from .split import split
+from .split import IMPORT, split
 
 
 @pytest.fixture(scope="session")
@@ -13,7 +13,7 @@ def linker(tmp_path_factory):
 def library(linker):
     """Two bundles, each with code for samples.FAT."""
     flags = "-shared -Wl,-soname,libfoo.so.0,--build-id,-rpath,/opt/a:/opt/b"
-    return linker.link([bundle(debug=1000), bundle(salt=1)], flags)
+    return linker.link([bundle(debug=1000), bundle(salt=1)], flags, extra=IMPORT)
 
 
 @pytest.fixture(scope="session")

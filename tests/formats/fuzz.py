@@ -12,12 +12,14 @@ import lzma
 import os
 import random
 import resource
+import shutil
 import signal
 import struct
 import sys
 import tempfile
 import time
 import traceback
+from contextlib import nullcontext
 from pathlib import Path
 
 import zstandard
@@ -25,11 +27,13 @@ import zstandard
 from debgen.base.errors import UserError
 from debgen.check.inspect import display
 from debgen.check.inspect.report import as_json, report
+from debgen.cli import slimdeb
 from debgen.formats.model import Scan
 from debgen.formats.scan import read_joined
 from debgen.formats.target_id import Target
+from debgen.machine.slim import batch
 from debgen.machine.slim.choice import Request
-from debgen.machine.slim.job import Destination, slim
+from debgen.machine.slim.destination import Destination
 
 from . import samples
 from .samples import MAP, bundle, code_object, compressed
@@ -134,11 +138,14 @@ def exercise(data, directory):
     except UserError:
         pass
     try:
-        slim(str(source), Destination(str(output)), MAP, Request((GPU,)))
+        inputs, to = batch.Inputs.named([str(source)]), Destination(str(output))
+        options = (MAP, Request((GPU,)), slimdeb, lambda _: nullcontext(), print)
+        batch.slim_all(inputs, to, *options, several=False)
     except UserError:
         assert os.listdir(directory) == ["input"]
         return reached
-    output.unlink()
+    for made in directory.iterdir():
+        shutil.rmtree(made) if made.is_dir() else made.unlink()
     return 2
 
 

@@ -6,11 +6,7 @@ import sys
 
 import pytest
 
-from debgen.base.errors import UserError
 from debgen.formats.scan import read_path
-from debgen.formats.target_id import Target
-from debgen.machine.slim.choice import Request
-from debgen.machine.slim.job import Destination, slim
 from tests.support.cli import ROOT, debgen
 from tests.support.sysfs import write_sysfs
 
@@ -127,8 +123,7 @@ def test_a_closed_directory_spares_the_report_but_stops_slim(tmp_path, monkeypat
     monkeypatch.setattr(os, "listdir", denied)
     closed, kernel = read_path(tmp_path, MAP).members
     assert closed.error == "cannot list: Permission denied" and kernel.bundles
-    with pytest.raises(UserError, match="closed: cannot list"):
-        slim(str(tmp_path), Destination(in_place=True), MAP, Request((Target("gfx1030"),)))
+    assert "closed: cannot list" in debgen("slim", tmp_path, "--in-place", status=2).stderr
 
 
 def test_no_gpu_to_detect(tmp_path, library):

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from debgen.formats.scan import read_path
 from debgen.formats.target_id import Target
 from debgen.machine.slim.choice import Chooser, Request
-from debgen.machine.slim.job import Destination, slim
 
 from . import fuzz
-from .samples import MAP, bundle, code_object, compressed, deb
+from .samples import MAP, bundle, compressed, deb
 
 seeded = settings(
     derandomize=True,
@@ -48,19 +47,6 @@ def test_what_was_bundled_is_found(tmp_path_factory, specifications):
     assert [
         [(str(e.target), str(e.code.target), e.size) for e in b.device_entries] for b in found
     ] == [[(target, target, size) for target in targets] for targets, _, size, _ in specifications]
-
-
-@seeded
-@given(bundles)
-def test_slim_keeps_the_bytes_and_a_second_slim_changes_nothing(tmp_path_factory, specification):
-    targets, align, size, packing = specification
-    directory = tmp_path_factory.getbasetemp()
-    path = written(directory, [(sorted({*targets, "gfx1100"}), align, size, packing)])
-    once, twice = directory / "once.co", directory / "twice.co"
-    for source, output in ((path, once), (once, twice)):
-        slim(str(source), Destination(str(output)), MAP, Request((Target("gfx1100"),)))
-    assert once.read_bytes() == twice.read_bytes()
-    assert packing or code_object("gfx1100", size=size) in once.read_bytes()
 
 
 @settings(seeded, max_examples=300)

@@ -111,11 +111,6 @@ def test_the_result_is_reproducible_whatever_the_umask(tmp_path, toolchain):
         ([bundle(["gfx1030", "gfx1030"])], {}, "stands twice"),
         ([bundle()], {"extra": ".data\n.weak hipGraphAddNode\n.quad hipGraphAddNode"}, "weakly"),
         ([bundle(), bundle()], {"extra": ".data\n.quad bundle1 + 64"}, "other than a wrapper"),
-        (
-            [bundle()],
-            {"flags": "-shared -Wl,--spare-dynamic-tags=0,-z,nocombreloc"},
-            "no room for another library",
-        ),
     ],
 )
 def test_what_cannot_be_cut_stays_whole(tmp_path, toolchain, bundles, options, cause):

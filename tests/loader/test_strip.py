@@ -17,6 +17,10 @@ def code_of(path):
         return [code.read(0, code.size) for _, code in pack.code_objects(region)]
 
 
+def without_debug(code):
+    return b"".join(piece.read(0, piece.size) for piece in strip.pieces(Region.of(code)))
+
+
 @pytest.mark.parametrize("name", ["libplain.so", "libvariables.so", "librdc.so"])
 def test_symbols_notes_and_loaded_bytes_stay(bench, name):
     packs = f"{LIB}/amdgpu-packs/{name}"
@@ -47,8 +51,8 @@ def test_symbols_notes_and_loaded_bytes_stay(bench, name):
 
 def test_the_check_notices_any_other_change(bench):
     full = code_of(bench.top / "plain" / LIB / "amdgpu-packs/libplain.so/gfx1030.pack")[0]
-    lean = strip.without_debug(full)
-    assert strip.without_debug(lean) == lean
+    lean = without_debug(full)
+    assert without_debug(lean) == lean
     for name in ".text", ".note", ".symtab", ".strtab":
         (section,) = Elf(Region.of(lean)).named(name)
         damaged = bytearray(lean)

@@ -20,6 +20,8 @@ RECORDED = json.loads((HERE / "recorded.json").read_text())
 FREE_TEXT = {"advice", "notes", "reason", "message", "skipped"}
 # CHANGELOG.md has the upgrade step for each.
 REMOVED = {"init --targets-variable", "init --hook"}
+# A file of bundles stays whole: nothing could report a launch on a GPU that it had lost.
+CHANGED = {"slim --json --dry-run kernels.co --group gfx10": [".output.after", ".output.dropped"]}
 
 
 @pytest.fixture
@@ -52,7 +54,8 @@ def test_a_difference_is_noticed():
 
 @pytest.mark.parametrize("line", RECORDED["answers"])
 def test_a_command_gives_the_same_answer(files, line):
-    assert list(differences(RECORDED["answers"][line], record.run(line, files))) == []
+    found = differences(RECORDED["answers"][line], record.run(line, files))
+    assert [text for text in found if text.split()[0] not in CHANGED.get(line, ())] == []
 
 
 def test_every_option_is_still_given_the_same_way():

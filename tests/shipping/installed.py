@@ -8,6 +8,7 @@ import pytest
 from debgen import __version__
 from debgen.cli import COMMANDS
 from tests.formats import samples
+from tests.formats.split import IMPORT
 from tests.support.chroot import Chroot
 
 from .source import DEB, LIBRARIES, LOADER_DEB, PORTABLE_DEB, build_deb
@@ -42,10 +43,11 @@ def check_main_job(machine):
     assert machine.output("debgen --version", cwd="/") == f"debgen {__version__}"
     machine.run("debgen/debian/tests/main-job")
 
-    files = {"usr/lib/kernels.co": samples.compressed(samples.bundle())}
-    (machine.shared / "fat.deb").write_bytes(samples.deb(files))
-    machine.run("debgen slim /build/fat.deb --group gfx10 -o /tmp/slim.deb", cwd="/")
-    found = json.loads(machine.output("debgen inspect --json /tmp/slim.deb", cwd="/"))
+    (machine.shared / "linked").mkdir(exist_ok=True)
+    library = samples.Linker(machine.shared / "linked").link([samples.bundle()], extra=IMPORT)
+    machine.run(f"debgen slim /build/linked/{library.name} --group gfx10 -o /tmp/slim/", cwd="/")
+    machine.run("cmp /tmp/slim/amdgpu-loader/* /usr/lib/*/debgen/*/libamdgpu-packs-*.so")
+    found = json.loads(machine.output("debgen inspect --json /tmp/slim/*.so", cwd="/"))
     assert set(found["targets"]) == {"gfx1010", "gfx1030"}
     (machine.shared / "kernels.co").write_bytes(samples.bundle())
     machine.run("debgen doctor /build/kernels.co --gpu gfx1030", cwd="/")

@@ -12,6 +12,8 @@ import zipfile
 import pytest
 
 from debgen import __version__
+from tests.formats import samples
+from tests.formats.split import IMPORT
 from tests.support import toy
 from tests.support.cli import ROOT
 from tests.support.needs import need_tools
@@ -99,3 +101,8 @@ def test_an_installation_does_the_main_job(source, dist, tmp_path, kind):
     shutil.rmtree(tmp_path / "clone", ignore_errors=True)
     assert (scripts / "debgen").exists()
     run(ROOT / "debian/tests/main-job", env={"PATH": f"{scripts}:{os.defpath}"})
+
+    # With nothing in PATH, so with no compiler.
+    library = samples.Linker(tmp_path).link([samples.bundle()], extra=IMPORT)
+    run(scripts / "debgen", "slim", library, "-o", "out/", cwd=tmp_path, env={"PATH": ""})
+    assert len(list(tmp_path.glob("out/amdgpu-loader/libamdgpu-packs-*.so"))) == 1

@@ -1,6 +1,5 @@
 """slim as a user runs it, on files, packages, wheels and directories."""
 
-import csv
 import json
 import lzma
 import os
@@ -9,22 +8,18 @@ import signal
 import stat
 import subprocess
 import sys
-import zipfile
 
 import pytest
 from debian.deb822 import Deb822
 
 from tests.formats import samples
-from tests.formats.samples import bundle, code_object, targets_in
+from tests.formats.samples import bundle, code_object
 from tests.support.cli import ROOT, debgen
 from tests.support.sysfs import write_sysfs
 
-DATA = "usr/lib/foo/library"
-GFX10_DATA = [
-    "Kernels.so-000-gfx1010.hsaco", "Kernels.so-000-gfx1030.hsaco",
-    "TensileLibrary_Type_SS_fallback.dat",
-    "TensileLibrary_lazy_gfx1010.dat", "TensileLibrary_lazy_gfx1030.dat",
-]  # fmt: skip
+from .support import FAT, loads, packs_in, snapshot, write
+
+DATABASES = "usr/share/miopen/db"
 
 
 @pytest.fixture
@@ -33,7 +28,7 @@ def files(library):
         "usr/lib/libfoo.so.0.1": library.read_bytes(),
         "usr/include/gfx900.h": b"a header",
         "usr/share/doc/libfoo0/copyright": "é".encode(),
-        **samples.tensile(DATA),
+        **{f"{DATABASES}/{name}.db": b"tuning" for name in ("gfx1030_36", "gfx906_60", "gfx90a68")},
     }
 
 
@@ -44,9 +39,8 @@ def package(tmp_path, files):
         "usr/lib/same.so": ("hardlink", "./usr/lib/libfoo.so.0.1"),
         "etc/foo.conf": b"1",
     }
-    fields = "Provides: libfoo\nX-Rocm-Gpu-Architecture: gfx900 gfx1030\n"
     control = {"shlibs": b"libfoo 0 libfoo0\n", "conffiles": b"/etc/foo.conf\n"}
-    data = samples.deb(files, fields, control, ".xz", lambda tar: lzma.compress(tar, preset=0))
+    data = samples.deb(files, "", control, ".xz", lambda tar: lzma.compress(tar, preset=0))
     (tmp_path / "fat.deb").write_bytes(data)
     return tmp_path / "fat.deb"
 
@@ -57,29 +51,89 @@ def root(tmp_path, package):
     return tmp_path / "the root"
 
 
-def snapshot(top):
-    return {
-        str(path.relative_to(top)): (
-            path.lstat().st_mode,
-            os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes(),
-        )
-        for path in top.rglob("*")
-    }
+def test_with_no_gpu_named_all_stay(tmp_path, root, toolchain):
+    result = debgen("slim", root, "--in-place")
+    assert f"Kept: {', '.join(FAT)}\nDropped: nothing\n" in result.stdout
+    assert packs_in(root / "usr/lib/libfoo.so.0") == FAT
+    assert len(os.listdir(root / DATABASES)) == 3
+    root.rename(tmp_path / "moved")
+    assert loads(toolchain, tmp_path / "moved/usr/lib/libfoo.so.0")
 
 
-def fields_of(deb):
-    return Deb822(subprocess.check_output(["dpkg-deb", "-f", deb]).decode())
-
-
-def test_a_file_and_its_dry_run(tmp_path, library):
+def test_a_file_and_its_dry_run(tmp_path, library, toolchain):
     dry = json.loads(debgen("slim", library, "--group=gfx10", "-n", "--json", cwd=tmp_path).stdout)
     assert os.listdir(tmp_path) == []
-    result = debgen("slim", library, "--group", "GFX10", "-o", "a b/", cwd=tmp_path)
-    output = tmp_path / "a b" / library.name
-    assert (dry["before"], dry["after"]) == (library.stat().st_size, output.stat().st_size)
+    result = debgen("slim", library, "--group", "GFX10", "-o", "a,b/", cwd=tmp_path)
+    output, (loader,) = tmp_path / "a,b" / library.name, tmp_path.glob("a,b/amdgpu-loader/*")
+    sizes = library.stat().st_size, output.stat().st_size + loader.stat().st_size
+    assert (dry["before"], dry["after"]) == sizes
     assert "Kept: gfx1010, gfx1030\n" in result.stdout
     assert "Runs on: gfx1010, gfx1030." in result.stderr
-    assert output.stat().st_mode & stat.S_IXUSR
+    assert "needs the directory amdgpu-loader/ beside it" in result.stderr
+    assert output.stat().st_mode & stat.S_IXUSR and loads(toolchain, output)
+
+    debgen("slim", output, "--gpu=gfx1030", "-o", "twice/other.so", cwd=tmp_path)
+    assert packs_in(tmp_path / "twice/other.so") == ["gfx1030"]
+    assert loads(toolchain, tmp_path / "twice/other.so")
+    assert "no code for gfx1100" in debgen("slim", output, "--gpu=gfx1100", "-n", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("present", "isa", "kept", "note"),
+    [
+        ("gfx900 gfx906", "gfx906", "gfx906", None),
+        ("gfx900 gfx1030", "gfx906", "gfx900", "keeps gfx900: that runs on trixie."),
+        ("gfx1010 gfx1030", "gfx1031", "gfx1030", "HSA_OVERRIDE_GFX_VERSION=10.3.0"),
+        ("gfx10-3-generic gfx11-generic", "gfx1103", "gfx11-generic", "keeps gfx11-generic"),
+        ("gfx1100 gfx1101 gfx11-generic", "gfx1100", "gfx1100 gfx11-generic", None),
+        ("gfx908 gfx90a:xnack- gfx90a:xnack+", "gfx90a", "gfx90a:xnack- gfx90a:xnack+", None),
+        ("gfx90a:xnack+ gfx90a:xnack-", "gfx90a:xnack-", "gfx90a:xnack-", None),
+        ("gfx908 gfx90a:xnack-", "gfx90a", "gfx90a:xnack-", "only with HSA_XNACK=0"),
+    ],
+)
+def test_what_is_kept(tmp_path, toolchain, present, isa, kept, note):
+    file = toolchain.link(tmp_path / "lib.so", [bundle(present.split())])
+    found = json.loads(debgen("slim", tmp_path, "--gpu", isa, "--in-place", "--json").stdout)
+    assert sorted(packs_in(file)) == sorted(found["kept"]) == sorted(kept.split())
+    assert note in found["notes"][0] if note else found["notes"] == []
+
+
+def test_a_listed_library_serves_a_near_gpu_with_no_override(tmp_path, toolchain):
+    toolchain.link(tmp_path / "lib.so", [bundle()], "-shared -Wl,-soname,librocrand.so.1")
+    result = debgen("slim", tmp_path, "--gpu=gfx1031", "--in-place")
+    assert "Kept: gfx1030\n" in result.stdout
+    assert "gfx1031 has no code of its own, so it keeps gfx1030" in result.stderr
+    assert "HSA_OVERRIDE" not in result.stderr
+
+
+def test_what_cannot_be_packed_stays_whole_with_a_notice(tmp_path, root, library, toolchain):
+    whole = {
+        "a.a": samples.ar([("a.o/", library.read_bytes())]),
+        "k.co": bundle(),
+        "broken.so": b"\x7fELF cut",
+        "setuid": toolchain.link(tmp_path / "program", [bundle()], "-pie").read_bytes(),
+    }
+    write(root, whole).joinpath("setuid").chmod(0o4755)
+    said = debgen("slim", root, "--in-place").stderr
+    assert {name: (root / name).read_bytes() for name in whole} == whole
+    assert all(f"Not cut: {name}: " in said for name in whole)
+    assert packs_in(root / "usr/lib/libfoo.so.0") == FAT
+    debgen("slim", root / "k.co", "--gpu=gfx1030", "-o", tmp_path / "k.co")
+    assert (tmp_path / "k.co").read_bytes() == whole["k.co"]
+
+
+def test_a_library_loads_by_each_of_its_names(tmp_path, root, toolchain):
+    """The dynamic linker looks for the loader from the directory of the name that was opened."""
+    root = root.rename(tmp_path / "root")  # LD_PRELOAD takes no space
+    file = root / "usr/lib/libfoo.so.0.1"
+    names = [root / directory / "lib.so" for directory in ("hard", "relative", "absolute")]
+    for name in names:
+        name.parent.mkdir()
+    names[0].hardlink_to(file)
+    names[1].symlink_to("../usr/lib/libfoo.so.0")
+    names[2].symlink_to(file)
+    debgen("slim", root, "--in-place")
+    assert packs_in(file) == FAT and all(loads(toolchain, name) for name in [file, *names])
 
 
 def test_detected_keeps_every_gpu_and_the_override_in_force(tmp_path, library):
@@ -88,7 +142,7 @@ def test_detected_keeps_every_gpu_and_the_override_in_force(tmp_path, library):
     result = debgen(
         "slim", library, "--detected", "--sysfs", sysfs, "-o", tmp_path / "o", env=override
     )
-    assert targets_in(tmp_path / "o")[0] == ["gfx906", "gfx1030", "gfx1100"]
+    assert packs_in(tmp_path / "o") == ["gfx906", "gfx1030", "gfx1100"]
     assert "gfx1031 has no code of its own, so it keeps gfx1030" in result.stderr
 
 
@@ -97,7 +151,7 @@ def test_a_gpu_that_runs_only_by_an_override_gets_that_code(tmp_path, library):
     arguments += ("-o", tmp_path / "o")
     assert "name that ISA" in debgen("slim", library, *arguments, status=2).stderr
     result = debgen("slim", library, *arguments, env={"HSA_OVERRIDE_GFX_VERSION": "11.0.0"})
-    assert targets_in(tmp_path / "o")[0] == ["gfx1100"]
+    assert packs_in(tmp_path / "o") == ["gfx1100"]
     assert "load gfx1100 code, which is not known to work on gfx1103" in result.stderr
 
 
@@ -121,7 +175,6 @@ def test_every_gpu_of_a_list_is_kept(library, names):
     ("arguments", "message"),
     [
         ("in.so --isa , -o out", "not the name of a GPU"),
-        ("in.so -o out", "say what to keep"),
         ("in.so --isa gfx1030", "say where"),
         ("in.so --isa gfx1030 -o out --in-place", "either -o or --in-place"),
         ("in.so --isa gfx1003 -o out", 'unknown GPU "gfx1003"'),
@@ -132,13 +185,12 @@ def test_every_gpu_of_a_list_is_kept(library, names):
         ("in.so --isa gfx1030 -o pipe", "not a regular file"),
         ("in.so --isa gfx1030 -o in.so/x", "cannot write"),
         (". --isa gfx1030 -o sub", "inside the input"),
-        ("a.a --isa gfx1030 -o out", "no bundles that can be slimmed"),
+        ("/bin/sh -o out", "no AMD GPU code"),
         ("absent --isa gfx1030 -o out", "absent: cannot read"),
     ],
 )
 def test_bad_usage_changes_nothing(tmp_path, library, arguments, message):
     (tmp_path / "in.so").write_bytes(library.read_bytes())
-    (tmp_path / "a.a").write_bytes(samples.ar([("a.o/", library.read_bytes())]))
     (tmp_path / "link").symlink_to("in.so")
     os.mkfifo(tmp_path / "pipe")
     before = snapshot(tmp_path)
@@ -148,117 +200,45 @@ def test_bad_usage_changes_nothing(tmp_path, library, arguments, message):
 
 def test_deb(tmp_path, package):
     result = debgen("slim", package, "--group", "gfx10", "-o", f"{tmp_path}/out/")
-    assert "apt does not update libfoo0-slim" in result.stderr
-    (slim,) = (tmp_path / "out").iterdir()
-    assert slim.name == "libfoo0-slim_2.0-3_amd64.deb"
-    fields = fields_of(slim)
-    assert (fields["Package"], fields["Source"]) == ("libfoo0-slim", "libfoo0")
-    assert fields["Provides"] == "libfoo, libfoo0 (= 1:2.0-3)"
-    assert fields["Conflicts"] == fields["Replaces"] == "libfoo0"
-    assert fields["X-ROCm-GPU-Architecture"] == "gfx1010 gfx1030"
-    assert fields["Maintainer"].startswith("Zoë")
+    loader, slim = sorted((tmp_path / "out").iterdir())
+    assert slim.name == "libfoo0_2.0-3a~packs1_amd64.deb"
+    assert loader.name.startswith("libamdgpu-packs1_") and str(loader) in result.stderr
+    fields = Deb822(subprocess.check_output(["dpkg-deb", "-f", slim]).decode())
+    assert (fields["Package"], fields["Version"]) == ("libfoo0", "1:2.0-3a~packs1")
+    assert "libamdgpu-packs1" in fields["Depends"]
 
     top = tmp_path / "unpacked"
     subprocess.run(["dpkg-deb", "-R", slim, top], check=True)
-    sums = subprocess.check_output(["md5sum", "-c", "DEBIAN/md5sums"], cwd=top)
-    assert sums.count(b"OK") == len(GFX10_DATA) + 4
-    assert sorted(os.listdir(top / DATA)) == GFX10_DATA
+    subprocess.run(["md5sum", "--quiet", "-c", "DEBIAN/md5sums"], cwd=top, check=True)
+    assert packs_in(top / "usr/lib/libfoo.so.0") == ["gfx1010", "gfx1030"]
+    assert os.listdir(top / DATABASES) == ["gfx1030_36.db"]
     assert (top / "usr/lib/same.so").samefile(top / "usr/lib/libfoo.so.0")
-    assert (top / "usr/share/doc/libfoo0-slim/copyright").exists()
-    assert (top / "DEBIAN/shlibs").read_text() == "libfoo 0 libfoo0\n"
-    inodes = {p.lstat().st_ino: p for p in (top, *top.rglob("*")) if "DEBIAN" not in p.parts}
-    kib = sum(1 if p.is_dir() else -(-p.lstat().st_size // 1024) for p in inodes.values())
-    assert int(fields["Installed-Size"]) == kib
-
-    debgen("slim", package, "--group", "gfx10", "-o", tmp_path / "again.deb", env={"TZ": "UTC-9"})
-    assert (tmp_path / "again.deb").read_bytes() == slim.read_bytes()
-
-    debgen("slim", slim, "--isa", "gfx1030", "-o", tmp_path / "twice.deb")
-    twice = fields_of(tmp_path / "twice.deb")
-    assert all(twice[key] == fields[key] for key in ("Package", "Provides", "Conflicts"))
-    assert twice["Breaks"] != fields["Breaks"] and "," not in twice["Breaks"]
-    assert twice["Description"] == fields["Description"].replace("gfx1010 ", "")
+    assert not list(top.rglob("amdgpu-loader*"))
 
 
-@pytest.mark.parametrize("compression", ["zstd", "gzip", "none"])
+def test_a_deb_is_what_convert_makes(tmp_path, package):
+    debgen("slim", package, "-o", tmp_path / "slim.deb")
+    debgen("convert", package, "--no-split", "-o", tmp_path / "repository")
+    (converted,) = (tmp_path / "repository").rglob("libfoo0_*.deb")
+    assert (tmp_path / "slim.deb").read_bytes() == converted.read_bytes()
+
+
+@pytest.mark.parametrize("compression", ["xz", "gzip", "none"])
 def test_dpkg_reads_each_compression(tmp_path, package, compression):
     debgen("slim", package, "--isa=gfx906", "--compression", compression, "-o", tmp_path / "o.deb")
     subprocess.run(["dpkg-deb", "-x", tmp_path / "o.deb", tmp_path / "x"], check=True)
-    assert targets_in(tmp_path / "x/usr/lib/libfoo.so.0") == [["gfx906"]] * 2
-
-
-def test_a_file_that_a_kept_link_leads_to_stays(tmp_path, files):
-    files[f"{DATA}/extra_gfx1030.dat"] = ("symlink", "TensileLibrary_middle_gfx906.dat")
-    files[f"{DATA}/TensileLibrary_middle_gfx906.dat"] = (
-        "symlink",
-        "TensileLibrary_lazy_gfx900.dat",
-    )
-    files[f"{DATA}/hard_gfx1030.dat"] = ("hardlink", f"./{DATA}/TensileLibrary_lazy_gfx1100.dat")
-    files[f"{DATA}/TensileLibrary_gfx906.dat"] = ("symlink", "TensileLibrary_lazy_gfx906.dat")
-    (tmp_path / "a.deb").write_bytes(samples.deb(files))
-    debgen("slim", tmp_path / "a.deb", "--isa=gfx1030", "-o", tmp_path / "o.deb")
-    subprocess.run(["dpkg-deb", "-x", tmp_path / "o.deb", tmp_path / "x"], check=True)
-    kept = {path.name: path.read_bytes() for path in (tmp_path / "x" / DATA).iterdir()}
-    assert kept["extra_gfx1030.dat"] == kept["hard_gfx1030.dat"] == b"x" * 100
-    assert not {"TensileLibrary_gfx906.dat", "TensileLibrary_lazy_gfx906.dat"} & kept.keys()
-    assert fields_of(tmp_path / "o.deb")["X-ROCm-GPU-Architecture"] == "gfx1030"
-
-
-@pytest.mark.parametrize(
-    ("fields", "message"),
-    [("Provides: amdgpu-code-gfx10\n", "variant of a split"), ("Package: ../up\n", "no valid")],
-)
-def test_packages_that_are_refused(tmp_path, files, fields, message):
-    (tmp_path / "a.deb").write_bytes(samples.deb(files, fields))
-    result = debgen("slim", "a.deb", "--isa=gfx1030", "-o", "out/", cwd=tmp_path, status=2)
-    assert message in result.stderr and os.listdir(tmp_path) == ["a.deb"]
-
-
-def test_a_name_cannot_add_a_line_to_md5sums(tmp_path, files):
-    (tmp_path / "a.deb").write_bytes(samples.deb({**files, "a\n0  etc/passwd": b""}))
-    result = debgen("slim", "a.deb", "--isa=gfx1030", "-o", "out/", cwd=tmp_path, status=2)
-    assert "has a newline" in result.stderr and os.listdir(tmp_path) == ["a.deb"]
+    assert packs_in(tmp_path / "x/usr/lib/libfoo.so.0") == ["gfx906"]
 
 
 @pytest.mark.parametrize("kind", ["deb", "wheel"])
-def test_no_name_in_an_archive_leads_to_a_write(tmp_path, library, kind):
+@pytest.mark.parametrize("way", ["../../../mine", "{top}/mine"])
+def test_no_name_in_an_archive_leads_to_a_write(tmp_path, library, kind, way):
     (tmp_path / "a/b").mkdir(parents=True)
     (tmp_path / "mine").mkdir()
-    (tmp_path / "mine/k_gfx906.co").write_bytes(b"mine")
-    files = {"link": ("symlink", str(tmp_path / "mine"))} if kind == "deb" else {}
-    for way in ("link", "../../mine", tmp_path / "mine"):
-        files |= {f"{way}/a.so": library.read_bytes(), **samples.tensile(way)}
-        files[f"{way}/k_gfx906.co"] = code_object("gfx906")
+    files = {f"{way.format(top=tmp_path)}/a.so": library.read_bytes()}
     (tmp_path / "a/b/in").write_bytes(getattr(samples, kind)(files))
-    before = snapshot(tmp_path)
-    debgen("inspect", "in", cwd=tmp_path / "a/b")
-    debgen("slim", "in", "--isa=gfx1030", "-o", "out", cwd=tmp_path / "a/b")
-    (tmp_path / "a/b/out").unlink()
-    assert snapshot(tmp_path) == before
-
-
-def test_wheel(tmp_path, files):
-    name = "foo-1-py3-none-any.whl"
-    files |= {"a, b.txt": b"", "foo-1.dist-info/RECORD.jws": b"signature"}
-    (tmp_path / name).write_bytes(samples.wheel(files))
-    result = debgen("slim", name, "--group", "gfx10", "-o", "out/", cwd=tmp_path)
-    assert "pip skips a slim wheel if the full one is installed" in result.stderr
-    debgen("slim", name, "--group", "gfx10", "-o", "again/", cwd=tmp_path, process=True)
-    assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "again" / name).read_bytes()
-    with zipfile.ZipFile(tmp_path / "out" / name) as archive:
-        contents = {path: archive.read(path) for path in archive.namelist()}
-        assert archive.getinfo("usr/lib/libfoo.so.0.1").external_attr >> 16 == 0o100755
-        archive.extractall(tmp_path / "x")
-    record = contents.pop("foo-1.dist-info/RECORD").decode().splitlines()
-    assert sorted(csv.reader(record)) == sorted(
-        [[path, samples.record_hash(data), str(len(data))] for path, data in contents.items()]
-        + [["foo-1.dist-info/RECORD", "", ""]]
-    )
-    assert "foo-1.dist-info/RECORD.jws" not in contents
-    label = json.loads(contents["foo-1.dist-info/debgen-slim.json"])
-    assert (label["cut_for"], label["kept"]) == ("gfx10", ["gfx1010", "gfx1030"])
-    assert sorted(os.listdir(tmp_path / "x" / DATA)) == GFX10_DATA
-    assert targets_in(tmp_path / "x/usr/lib/libfoo.so.0.1") == [["gfx1010", "gfx1030"]] * 2
+    debgen("slim", "in", "-o", "out", cwd=tmp_path / "a/b", status=None)
+    assert os.listdir(tmp_path / "mine") == [] and os.listdir(tmp_path / "a") == ["b"]
 
 
 def test_a_directory_copied_and_in_place(tmp_path, root, library):
@@ -275,15 +255,14 @@ def test_a_directory_copied_and_in_place(tmp_path, root, library):
     debgen("slim", root, "--group", "gfx10", "-o", tmp_path / "copy")
     assert snapshot(root) == before
     after = snapshot(tmp_path / "copy")
-    changed = {path for path in after if after[path] != before[path]}
-    assert changed == {"usr/lib/libfoo.so.0.1", "usr/lib/same.so"}
-    assert all(after[path][0] == before[path][0] for path in after)
-    assert sorted(os.listdir(tmp_path / "copy" / DATA)) == GFX10_DATA
-    assert len(before) - len(after) == dry["removed_files"] == 9
+    changed = {path for path in after if after[path] != before.get(path)}
+    loader = {path for path in changed if path.startswith("usr/lib/amdgpu-loader")}
+    assert changed - loader == {"usr/lib/libfoo.so.0.1", "usr/lib/same.so"} and len(loader) == 2
+    assert all(after[path][0] == before[path][0] for path in after.keys() - loader)
+    assert sorted(before.keys() - after.keys()) == dry["removed"] != []
 
     real = json.loads(debgen("slim", root, "--group=gfx10", "--in-place", "--json").stdout)
     assert snapshot(root) == after and real["after"] == dry["after"]
-    assert "keep 1 full file" in real["notes"][-1]
     for top in (root, tmp_path / "copy"):
         assert (top / "usr/lib/same.so").samefile(top / "usr/lib/libfoo.so.0.1")
         assert (top / "usr/lib/same.so").stat().st_mtime == 1700000000
@@ -297,9 +276,9 @@ def test_a_directory_copied_and_in_place(tmp_path, root, library):
         ("z.co", bundle(["gfx942"]), "no code for gfx1030 in var/z.co", "--allow-missing"),
         ("k_gfx942.co", code_object("gfx942"), "no code for gfx1030 in var/", "--allow-missing"),
         ("a_gfx942.kpack", b"KPAK", "no code for gfx1030 in var/", "--allow-missing"),
-        ("z.so", b"\x7fELF cut", "var/z.so: the ELF header", "--exclude=var/"),
+        ("z.co", bundle(["gfx942"]), "no code for gfx1030 in var/z.co", "--exclude=var/"),
     ],
-    ids=["library", "data", "kernel pack", "corrupt"],
+    ids=["library", "data", "kernel pack", "excluded"],
 )
 def test_in_place_refuses_before_it_changes_anything(root, name, data, message, way_out):
     (root / "var").mkdir()
@@ -309,21 +288,13 @@ def test_in_place_refuses_before_it_changes_anything(root, name, data, message, 
     assert snapshot(root) == before
     result = debgen("slim", root, "--isa=gfx1030", "--in-place", way_out)
     assert "Kept: gfx1030\n" in result.stdout
-    assert targets_in(root / "usr/lib/libfoo.so.0") == [["gfx1030"]] * 2
+    assert packs_in(root / "usr/lib/libfoo.so.0") == ["gfx1030"]
 
 
-def test_directories_named_after_isas_are_alternatives(root):
-    for isa in ("gfx942", "gfx1030"):
-        (root / "hipblaslt/library" / isa).mkdir(parents=True)
-        (root / "hipblaslt/library" / isa / f"k_{isa}.co").write_bytes(code_object(isa))
-    debgen("inspect", root, "--gpu=gfx1030")
-    (root / "asm").mkdir()
-    (root / "asm/k.co").write_bytes(code_object("gfx942"))
+def test_loose_code_objects_are_worth_a_warning_and_no_refusal(root):
+    write(root, {"asm/k.co": code_object("gfx942")})
     result = debgen("slim", root, "--isa=gfx1030", "--in-place")
     assert "the code objects in asm/ are only for gfx942" in result.stderr
-    # With its directory: the library would look nowhere else, were that left empty.
-    assert [path.name for path in root.glob("hipblaslt/*/*")] == ["gfx1030"]
-    assert os.listdir(root / "hipblaslt/library/gfx1030") == ["k_gfx1030.co"]
 
 
 def test_a_name_that_only_looks_like_an_isa_deletes_nothing(root):
@@ -341,21 +312,20 @@ def test_a_name_that_only_looks_like_an_isa_deletes_nothing(root):
 
 
 @pytest.mark.parametrize("link", ["same.so", "./usr/lib/libfoo.so.0"])
-def test_an_excluded_link_keeps_its_file_whole(tmp_path, package, root, library, link):
-    debgen("slim", root, "--isa=gfx1030", "--exclude", link, "--in-place")
-    debgen("slim", package, "--isa=gfx1030", "--exclude", link, "-o", tmp_path / "o.deb")
-    subprocess.run(["dpkg-deb", "-x", tmp_path / "o.deb", tmp_path / "x"], check=True)
-    for top in (root, tmp_path / "x"):
-        assert (top / "usr/lib/same.so").read_bytes() == library.read_bytes()
-        assert (top / "usr/lib/same.so").samefile(top / "usr/lib/libfoo.so.0")
+def test_an_excluded_link_keeps_its_file_whole(root, library, link):
+    (root / "other.so").write_bytes(library.read_bytes())
+    debgen("slim", root, "--exclude", link, "--in-place")
+    assert (root / "usr/lib/same.so").read_bytes() == library.read_bytes()
+    assert (root / "usr/lib/same.so").samefile(root / "usr/lib/libfoo.so.0")
+    assert packs_in(root / "other.so") == FAT
 
 
 def test_an_excluded_link_keeps_its_directory_whole(root, library):
     (root / "lib64").symlink_to("/usr/lib")
     (root / "other.so").write_bytes(library.read_bytes())
-    before = snapshot(root / "usr")
+    before = snapshot(root / "usr/lib")
     debgen("slim", root, "--isa=gfx1030", "--exclude=lib64", "--in-place")
-    assert snapshot(root / "usr") == before and targets_in(root / "other.so")[0] == ["gfx1030"]
+    assert snapshot(root / "usr/lib") == before and packs_in(root / "other.so") == ["gfx1030"]
 
 
 def test_an_exclusion_that_protects_nothing_stops_in_place(root):
@@ -374,7 +344,7 @@ def test_a_copy_cannot_become_the_current_directory(tmp_path, root):
 def test_in_place_on_a_link_slims_the_file_behind_it(root):
     debgen("slim", root / "usr/lib/libfoo.so.0", "--isa=gfx1030", "--in-place")
     assert (root / "usr/lib/libfoo.so.0").is_symlink()
-    assert targets_in(root / "usr/lib/libfoo.so.0.1") == [["gfx1030"]] * 2
+    assert packs_in(root / "usr/lib/libfoo.so.0.1") == ["gfx1030"]
 
 
 @pytest.mark.parametrize("kind", ["file", "deb", "wheel", "directory"])
@@ -387,7 +357,7 @@ def test_a_mishap_leaves_no_output(tmp_path, library, package, root, kind, misha
     interrupt = (
         "import signal, debgen.packs.cut.verify as v\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "v.bundles = lambda *_: signal.raise_signal(signal.SIGINT)\n"
+        "v.sections = lambda *_: signal.raise_signal(signal.SIGINT)\n"
     )
     room = (30000, 30000) if mishap == "full" else resource.getrlimit(resource.RLIMIT_FSIZE)
     result = subprocess.run(

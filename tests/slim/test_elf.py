@@ -1,182 +1,156 @@
-"""The ELF surgery, judged by the host's own loader, unwinder, strip and ldconfig."""
+"""The ELF surgery, judged by the host's own linkers, dynamic linker, unwinder and ELF tools."""
 
-import os
+import shutil
 import subprocess
 
 import pytest
 
-from debgen.base.errors import UserError
-from debgen.formats.target_id import Target
-from debgen.machine.slim.choice import Request
-from debgen.machine.slim.job import Destination, slim
-from debgen.packs.cut.sink import Sink
-from tests.formats import samples
-from tests.formats.samples import MAP, bundle, compressed, targets_in
+from debgen.formats.elf import Elf
+from debgen.formats.region import Region
+from debgen.packs import cutter, interface
+from tests.formats.samples import FAT, MAP, bundle
+from tests.loader.sample import real_code
+from tests.support.needs import need_tools
 
+from .support import packs_in
 
-def cut(source, path, *isas, **options):
-    request = Request(tuple(map(Target.parse, isas)), **options)
-    return slim(str(source), Destination(str(path)), MAP, request)
-
-
-def only(lines, *isas):
-    return [line for line in lines if "gfx" not in line or any(f"-{i} " in line for i in isas)]
-
-
-def quietly(*command):
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert result.stderr == ""
-    return result.stdout
-
-
-LAYOUTS = {
-    "library": {},
-    "relr": {"flags": "-shared -Wl,-z,pack-relative-relocs"},
-    "one text segment, 64 KiB pages": {
-        "flags": "-shared -Wl,-z,noseparate-code,-z,max-page-size=65536"
-    },
-    "two hash tables, no notes": {"flags": "-shared -Wl,--hash-style=both,--build-id=none"},
-    "pie": {"flags": "-pie"},
-    "fixed addresses": {"flags": "-no-pie"},
-    "loosely aligned": {"align": 16},
-    "exported bundle": {"extra": ".globl bundle1"},
+BUNDLES = [bundle(), bundle(FAT[:3], salt=1)]
+LINKERS = {
+    "GNU ld": "-fuse-ld=bfd",
+    "GNU ld, one text segment": "-fuse-ld=bfd -Wl,-z,noseparate-code,-z,max-page-size=65536",
+    "GNU ld, .dynamic full": "-fuse-ld=bfd -rdynamic -Wl,--spare-dynamic-tags=0,-z,nocombreloc",
+    "gold": "-fuse-ld=gold",
+    "lld": "-fuse-ld=lld",
+    "lld, packed relocations": "-fuse-ld=lld -Wl,--pack-dyn-relocs=relr,-z,now",
+    "mold": "-fuse-ld=mold",
 }
+SET_RPATH = f"patchelf --set-rpath /{'x' * 200} $FILE"
+TOOLS = (
+    "strip $FILE", "llvm-strip $FILE", "eu-strip $FILE", "llvm-objcopy $FILE",
+    "objcopy --only-keep-debug $FILE debug; objcopy --add-gnu-debuglink=debug $FILE",
+    SET_RPATH, "patchelf --add-needed libm.so.6 $FILE",
+    f"strip $FILE; {SET_RPATH}", f"{SET_RPATH}; strip $FILE",
+)  # fmt: skip
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_the_output_loads_and_survives_strip_and_a_second_slim(tmp_path, linker, layout):
-    program = "pie" in LAYOUTS[layout].get("flags", "")
-    fat = linker.link([bundle(size=50000), bundle(size=30000, salt=1)], **LAYOUTS[layout])
-    shown = linker.show(fat, program)
-    assert shown[0] == "read-only data 42"
-
-    once, stripped, twice = tmp_path / "once", tmp_path / "stripped", tmp_path / "twice"
-    cut(fat, once, "gfx1030", "gfx1100")
-    assert linker.show(once, program) == only(shown, "gfx1030", "gfx1100")
-    assert once.stat().st_size < fat.stat().st_size - 5 * 80000 + 65536
-    quietly("readelf", "-aW", once)
-
-    quietly("strip", once, "-o", stripped)
-    assert linker.show(stripped, program) == only(shown, "gfx1030", "gfx1100")
-    assert stripped.stat().st_size <= once.stat().st_size
-
-    cut(stripped, twice, "gfx1100")
-    quietly("strip", twice)
-    assert linker.show(twice, program) == only(shown, "gfx1100")
-    assert twice.stat().st_size < stripped.stat().st_size - 60000
+def cut(file, settings=None, **options):
+    home = cutter.PackDestination("libfoo0", file.parent, None)
+    settings = settings or cutter.Settings()
+    return cutter.cut_file(file.parent, file.name, lambda _: home, MAP, settings, **options)
 
 
-def test_ldconfig_finds_the_soname(tmp_path, library):
-    cut(library, tmp_path / "libfoo.so.0.1", "gfx1030")
-    quietly("/sbin/ldconfig", "-n", tmp_path)
-    assert os.readlink(tmp_path / "libfoo.so.0") == "libfoo.so.0.1"
+def after(script, file):
+    """A copy of the file that has been through these commands, or None if they fail."""
+    copy = shutil.copy(file, file.with_name("changed"))
+    command = ["env", f"FILE={copy}", "sh", "-ec", script]
+    failed = subprocess.run(command, cwd=file.parent, capture_output=True, check=False).returncode
+    return None if failed else copy
 
 
-def test_symbols_follow_their_bundles(tmp_path, library):
-    cut(library, tmp_path / "out", "gfx1030")
-    (line,) = [s for s in quietly("nm", tmp_path / "out").splitlines() if s.endswith(" bundle1")]
-    start = int(line.split()[0], 16)
-    dump = ("objdump", "-s", f"--start-address={start}", f"--stop-address={start + 16}")
-    assert "__CLANG_OFFLOAD_" in quietly(*dump, tmp_path / "out")
+def code_loaded(toolchain, file, kind):
+    run = toolchain.run(file.parent, file.name, program=kind != "-shared")
+    return real_code(run.bundles) if (run.returncode, run.stderr) == (0, "") else None
 
 
-def test_a_saving_below_one_page_still_drops_the_code(tmp_path, linker):
-    fat = linker.link([bundle(["gfx900", "gfx1030"], align=8, size=600)], align=8)
-    cut(fat, tmp_path / "out", "gfx1030")
-    assert linker.show(tmp_path / "out") == only(linker.show(fat), "gfx1030")
-    assert samples.code_object("gfx900", size=600)[64:200] not in (tmp_path / "out").read_bytes()
+@pytest.mark.parametrize("kind", ["-shared", "-pie", "-no-pie"])
+@pytest.mark.parametrize("linker", LINKERS)
+def test_a_cut_file_survives_what_the_fat_one_does(tmp_path, toolchain, linker, kind):
+    need_tools("ld.gold", "ld.lld", "mold", "patchelf", "llvm-strip", "eu-strip")
+    fat = toolchain.link(tmp_path / "fat", BUNDLES, f"{kind} {LINKERS[linker]}")
+    expected = code_loaded(toolchain, fat, kind)
+    file = shutil.copy(fat, tmp_path / "cut")
+    assert cut(file) and code_loaded(toolchain, file, kind) == expected != []
+    assert subprocess.run(["readelf", "-aW", file], capture_output=True, check=True).stderr == b""
+
+    def survives(script, source):
+        changed = after(script, source)
+        return changed and code_loaded(toolchain, changed, kind) == expected
+
+    fatal = [script for script in TOOLS if not survives(script, file)]
+    # Some pairs of tools break any file. Each tool alone must work.
+    assert [script for script in fatal if "; strip" not in script or survives(script, fat)] == []
 
 
-def test_compressed_and_plain_bundles_side_by_side(tmp_path, linker):
-    forms = [compressed(bundle(), 1, "zlib"), bundle(), compressed(bundle(), 3)]
-    cut(linker.link(forms), tmp_path / "out", "gfx906")
-    assert targets_in(tmp_path / "out") == [["gfx906"]] * 3
-    assert linker.show(tmp_path / "out").count("CCOB") == 2
+@pytest.mark.parametrize("kind", ["-shared", "-pie"])
+@pytest.mark.parametrize("linker", ["GNU ld", "lld"])
+def test_what_patchelf_has_changed_can_be_cut(tmp_path, toolchain, linker, kind):
+    """Wheels have been through it."""
+    need_tools("ld.lld", "patchelf")
+    fat = toolchain.link(tmp_path / "fat", BUNDLES, f"{kind} {LINKERS[linker]}")
+    file = after(SET_RPATH, fat)
+    assert cut(file)
+    assert code_loaded(toolchain, file, kind) == code_loaded(toolchain, fat, kind) != []
 
 
-def test_entries_that_are_not_for_an_isa_stay(tmp_path, linker):
-    entries = [(f"hipv4-amdgcn-amd-amdhsa--{t}", samples.code_object(t)) for t in samples.FAT]
-    entries.append(("hip-spirv64-amd-amdhsa--amdgcnspirv", b"portable"))
-    fat = linker.link([samples.raw_bundle(entries)])
-    cut(fat, tmp_path / "out", "gfx1030")
-    assert linker.show(tmp_path / "out") == only(linker.show(fat), "gfx1030")
+def test_a_file_without_gpu_code_survives_too(tmp_path, toolchain):
+    """As hipBLASLt, which has only its imports renamed. patchelf then empties the annex."""
+    need_tools("patchelf")
+    (tmp_path / "plain.c").write_text(
+        "int glob(), puts(), (*search)() = glob;\n"
+        '__attribute__((constructor)) void start() { puts("a=1"); }\n'
+    )
+    file = tmp_path / "plain.so"
+    subprocess.run(
+        ["cc", "-w", "-shared", "-fPIC", "plain.c", "-o", file], cwd=tmp_path, check=True
+    )
+    assert cut(file, more_imports={"glob": "amdgpu_packs_glob"})
+    for script in ("true", *TOOLS):
+        assert code_loaded(toolchain, after(script, file), "-shared") == [{"a": "1"}], script
 
 
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"extra": ".data\n.quad bundle1 + 64"}, "something other than a wrapper"),
-        (
-            {
-                "extra": ".data\n.balign 8\n.quad bundle1",
-                "flags": "-shared -z pack-relative-relocs",
-            },
-            "something other than a wrapper",
-        ),
-        ({"extra": "inner = bundle0 + 99"}, "a symbol points into a bundle"),
-        ({"extra": '.section .hip_fatbin\n.incbin "0.bin"'}, "do not match one another"),
-        ({"extra": ".section .hip_fatbin\n.fill 40, 1, 7"}, "no offload bundle starts"),
-        ({"magic": 0x4B504948}, "a wrapper has magic 0x4b504948"),
-    ],
-)
-def test_a_layout_that_is_not_understood_is_refused(tmp_path, linker, options, message):
-    with pytest.raises(UserError, match=message):
-        cut(linker.link([bundle(), bundle()], **options), tmp_path / "new/out", "gfx1030")
-    assert os.listdir(tmp_path) == []
-
-
-@pytest.mark.parametrize("size", [20000, 8], ids=["code object", "pointer"])
-def test_a_faulty_write_is_caught_before_the_output_has_its_name(
-    tmp_path, library, monkeypatch, size
-):
-    write, copy = Sink.write, Sink.copy
-
-    def bad_copy(sink, offset, region):
-        copy(sink, offset, region)
-        if region.size == size:
-            write(sink, offset + 1000, b"bit rot")
-
-    def bad_write(sink, offset, data):
-        if len(data) != size:
-            write(sink, offset, data)
-
-    monkeypatch.setattr(Sink, "copy", bad_copy)
-    monkeypatch.setattr(Sink, "write", bad_write)
-    with pytest.raises(UserError, match="did not read back"):
-        cut(library, tmp_path / "out", "gfx1030")
-    assert os.listdir(tmp_path) == []
+@pytest.mark.parametrize("between", ["true", "strip $FILE", SET_RPATH])
+def test_packs_can_be_dropped_again_and_again(tmp_path, toolchain, between):
+    need_tools("ld.lld", "patchelf")
+    fat = toolchain.link(tmp_path / "fat", [bundle()], "-shared -fuse-ld=lld")
+    (expected,) = code_loaded(toolchain, fat, "-shared")
+    cut(fat)
+    file = after(between, fat)
+    headers = len(Elf(Region.of(file.read_bytes())).segments)
+    for count in range(len(FAT) - 1, 0, -1):
+        size = file.stat().st_size
+        cut(file, keep=lambda targets, count=count: list(targets)[:count])
+        assert len(packs_in(file)) == count and file.stat().st_size < size - 16000
+        assert code_loaded(toolchain, file, "-shared") == [{t: expected[t] for t in packs_in(file)}]
+    assert len(Elf(Region.of(file.read_bytes())).segments) == headers
 
 
 @pytest.mark.parametrize(
-    ("present", "isa", "kept", "note"),
+    ("flags", "rpath", "runpath"),
     [
-        ("gfx900 gfx906", "gfx906", "gfx906", None),
-        ("gfx900 gfx1030", "gfx906", "gfx900", "keeps gfx900: that runs on trixie."),
-        ("gfx1010 gfx1030", "gfx1031", "gfx1030", "HSA_OVERRIDE_GFX_VERSION=10.3.0"),
-        ("gfx1030 gfx1031 gfx1032", "gfx1031", "gfx1030 gfx1031", None),
-        ("gfx10-3-generic gfx11-generic", "gfx1103", "gfx11-generic", "keeps gfx11-generic"),
-        ("gfx11-generic gfx1100 gfx1101", "gfx1100", "gfx11-generic gfx1100", None),
-        ("gfx908 gfx90a:xnack+ gfx90a:xnack-", "gfx90a", "gfx90a:xnack+ gfx90a:xnack-", None),
-        ("gfx90a:xnack+ gfx90a:xnack-", "gfx90a:xnack-", "gfx90a:xnack-", None),
-        ("gfx908 gfx90a:xnack-", "gfx90a", "gfx90a:xnack-", "only with HSA_XNACK=0"),
+        ("", ["$ORIGIN/here"], []),
+        ("-fuse-ld=lld", ["$ORIGIN/here"], []),
+        ("-Wl,--disable-new-dtags,-rpath,/a:/b", ["/a", "/b", "$ORIGIN/here"], []),
+        ("-Wl,--enable-new-dtags,-rpath,/a", [], ["/a", "$ORIGIN/here"]),
+        # An empty element would stand for the working directory.
+        ("-Wl,--enable-new-dtags,-rpath=", [], ["$ORIGIN/here"]),
     ],
 )
-def test_what_is_kept(tmp_path, present, isa, kept, note):
-    (tmp_path / "in.co").write_bytes(bundle(present.split()))
-    outcome = cut(tmp_path / "in.co", tmp_path / "out.co", isa)
-    assert targets_in(tmp_path / "out.co") == [kept.split()]
-    assert note in outcome.notes[0] if note else outcome.notes == []
+def test_the_search_path_grows_and_keeps_its_kind(tmp_path, toolchain, flags, rpath, runpath):
+    need_tools("ld.lld")
+    file = toolchain.link(tmp_path / "lib.so", BUNDLES, f"-shared {flags}")
+    expected = code_loaded(toolchain, file, "-shared")
+    (tmp_path / "here").mkdir()
+    shutil.copy(toolchain.directory / interface.LOADER_SONAME, tmp_path / "here/libown.so")
+    redirection = interface.REDIRECTION._replace(library="libown.so", search_path="$ORIGIN/here")
+    cut(file, cutter.Settings(redirection=redirection))
+    facts = Elf(Region.of(file.read_bytes())).facts(symbols=False)
+    assert (list(facts.rpath), list(facts.runpath)) == (rpath, runpath)
+    assert code_loaded(toolchain, file, "-shared") == expected
 
 
-def test_a_gpu_without_code_is_named(tmp_path, library):
-    with pytest.raises(UserError, match=r"no code for gfx1201 in .* \(it has gfx900, gfx906"):
-        cut(library, tmp_path / "out", "gfx1030", "gfx1201", allow_missing=True)
-    assert os.listdir(tmp_path) == []
-
-
-def test_a_bundle_that_never_had_the_gpu_needs_consent_and_stays_whole(tmp_path, linker):
-    fat = linker.link([bundle(), bundle(["gfx908", "gfx942"])])
-    with pytest.raises(UserError, match=r"gfx1030 in 1 of the 2 bundles.*--allow-missing"):
-        cut(fat, tmp_path / "out", "gfx1030")
-    assert "Warning" in cut(fat, tmp_path / "out", "gfx1030", allow_missing=True).notes[0]
-    assert targets_in(tmp_path / "out") == [["gfx1030"], ["gfx908", "gfx942"]]
+@pytest.mark.parametrize(
+    ("extra", "flags", "message"),
+    [
+        (".data\n.quad bundle1 + 64", "", "something other than a wrapper"),
+        (".data\n.balign 8\n.quad bundle1", "-z pack-relative-relocs", "other than a wrapper"),
+        ("inner = bundle0 + 99", "", "a symbol points into a bundle"),
+        ('.section .hip_fatbin\n.incbin "0.bin"', "", "do not match one another"),
+        (".section .hip_fatbin\n.fill 40, 1, 7", "", "no offload bundle starts"),
+    ],
+)
+def test_a_layout_that_is_not_understood_stays_whole(tmp_path, toolchain, extra, flags, message):
+    file = toolchain.link(tmp_path / "lib.so", BUNDLES, f"-shared {flags}", extra=extra)
+    before = file.read_bytes()
+    with pytest.raises(cutter.Uncuttable, match=message):
+        cut(file)
+    assert file.read_bytes() == before

@@ -6,11 +6,11 @@ import os
 import pytest
 
 from tests.formats import samples
-from tests.formats.samples import bundle, compressed, targets_in
+from tests.formats.samples import bundle
 from tests.support.cli import debgen
 from tests.support.sysfs import write_sysfs
 
-from .test_command import snapshot
+from .support import packs_in, snapshot
 
 
 @pytest.fixture
@@ -45,9 +45,9 @@ def test_several_inputs_of_any_kind(tmp_path, wheels, library):
     options = ("--isa=gfx1030", "--compression=none", "-o", "out", "--json")
     found = json.loads(debgen("slim", *inputs, *options, cwd=tmp_path).stdout)["inputs"]
     assert [item["skipped"] for item in found] == [False, False, False, True, False, True]
-    made = {library.name, "libfoo0-slim_2.0-3_amd64.deb", "tree", "fat.whl"}
-    assert set(os.listdir(tmp_path / "out")) == made
-    assert targets_in(tmp_path / "out/tree/a.so")[0] == ["gfx1030"]
+    made = {library.name, "amdgpu-loader", "libfoo0", "libamdgpu-packs1", "tree", "fat.whl"}
+    assert {name.partition("_")[0] for name in os.listdir(tmp_path / "out")} == made
+    assert packs_in(tmp_path / "out/tree/a.so") == ["gfx1030"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_one_gpus_cut_does_not_silently_replace_anothers(tmp_path, library, kind
     assert snapshot(tmp_path) == before
     assert "Warning" not in cut("gfx1030") + cut("gfx1030,gfx1100")
     assert "that had code for gfx1030." in cut("gfx1100", "--force")
-    (made,) = (tmp_path / "out").iterdir()
+    (made,) = (path for path in (tmp_path / "out").iterdir() if "amdgpu" not in path.name)
     assert "that had code for gfx1100." in cut("gfx906", output=made)
 
 
@@ -105,20 +105,3 @@ def test_an_integrated_gpu_keeps_what_it_had_and_need_not_have_had_any(tmp_path,
     assert "Kept: gfx906\n" in result.stdout and "(gfx1103) never had code" in result.stderr
     assert "export ROCR_VISIBLE_DEVICES=1\n" in result.stderr
     assert "Kept: gfx1030, gfx1100\n" in cut("gfx1036", "gfx1100").stdout
-
-
-@pytest.mark.parametrize(
-    ("depends", "warns"), [("libggml0 (= 1), libc6", True), ("libggml0 (>= 1), a (= 1) | b", False)]
-)
-def test_a_plug_in_with_a_strict_dependency(tmp_path, library, depends, warns):
-    deb = samples.deb({"a.so": library.read_bytes()}, f"Depends: {depends}\n")
-    (tmp_path / "a.deb").write_bytes(deb)
-    said = debgen("slim", tmp_path / "a.deb", "--isa=gfx1030", "-n").stderr
-    assert ("needs one exact version of libggml0." in said) == warns
-    assert "sudo debgen setup" in said
-
-
-def test_users_of_compressed_bundles_hear_of_comgrs_cache(tmp_path, library):
-    (tmp_path / "a.co").write_bytes(compressed(bundle()))
-    assert "AMD_COMGR_CACHE=0" in debgen("slim", tmp_path / "a.co", "--isa=gfx1030", "-n").stderr
-    assert "COMGR" not in debgen("slim", library, "--isa=gfx1030", "-n").stderr

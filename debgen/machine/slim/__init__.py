@@ -1,12 +1,18 @@
-"""Cut finished binaries down to some GPUs, for the stock HIP runtime.
+"""Pack the GPU code of finished files: a library, a wheel, a directory, or a .deb's tree.
 
-`job.slim` is the way in for one input, and `batch.slim_all` for several.
+The packing itself is packs.packing's. This adds what a file needs outside a Debian package.
 
-    choice, datafiles, exclusions   what stays: of bundles, of per-ISA files, by the user's word
-    files, tally                    slim one file after another, with binary.cut, and count
-    verdict                         whether the GPUs that were asked for have all that they need
-    deb, control                    a .deb, and its control files
-    wheel, piprecord                a wheel, and pip's list of its files
-    tree, inplace                   a directory: copied, or changed where it lies
-    destination                     where a result goes, and what it may replace
+    plan         read the inputs and refuse what must be refused, before anything is written
+    choice       which GPUs' code stays
+    verdict      whether the GPUs that were asked for have all that they need
+    destination  where a result goes, and what it may replace
+    neighbours   what else has a claim on files that change in place: dpkg, and hard links
+    batch        several inputs, or a directory of wheels
+    job          carry out the plan for one input
+    stage        write a tree's new files into a scratch directory
+    carried      the copy of the loader that goes with them
+    piprecord    pip's list of a wheel's files
+    platformtag  the oldest C library that a wheel says it runs on
+    inplace, copy, wheel
+                 put the staged files into the tree itself, a copy of it, or a new wheel
 """

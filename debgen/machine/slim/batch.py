@@ -1,101 +1,116 @@
-"""Slim several inputs, or a directory of wheels. Those with nothing to gain are skipped."""
+"""Slim all the inputs of one command. Of several, those with nothing to gain are skipped."""
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple, Protocol
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
-from debgen.formats.model import Progress
 from debgen.formats.region import open_region
 from debgen.formats.scan import HEAD_SIZE, input_kind, is_binary
 from debgen.gpus.archmap import ArchMap
 from debgen.machine.slim import job
 from debgen.machine.slim.choice import Request
 from debgen.machine.slim.destination import Destination
-from debgen.machine.slim.job import SlimResult
-from debgen.packs.cut.sink import Sink
-
-# Given a label, it shows the progress of one step.
-ProgressDisplay = Callable[[str], AbstractContextManager[Progress | None]]
+from debgen.machine.slim.job import ProgressDisplay, SlimResult
+from debgen.machine.slim.plan import Plan, plan
 
 
-class InputResult(NamedTuple):
-    source: str
-    result: SlimResult
-    skipped: bool
+class DebWriter(Protocol):
+    """Packages are written by convert, which is a layer above this one."""
+
+    def file_name(self, source: str) -> str: ...
+
+    def slim(self, plan: Plan, display: ProgressDisplay) -> SlimResult: ...
 
 
-def is_wheel_directory(path: str) -> bool:
-    """Whether it holds wheels and perhaps other downloads, and is no tree of installed files."""
+class Inputs(NamedTuple):
+    sources: list[str]
+    # All the files of the directories of wheels. pip can install only from a complete one.
+    companions: list[str]
+
+    @classmethod
+    def named(cls, arguments: Sequence[str]) -> "Inputs":
+        sources: dict[str, str] = {}  # by real path, so that each comes once
+        companions = []
+        for argument in arguments:
+            files = _files_of_wheel_directory(argument)
+            companions += files
+            for path in [file for file in files if file.endswith(".whl")] or [argument]:
+                sources.setdefault(os.path.realpath(path), path)
+        return cls(list(sources.values()), companions)
+
+
+def _files_of_wheel_directory(path: str) -> list[str]:
+    """Its files, if it holds wheels and perhaps other downloads, and no installed files."""
     if not os.path.isdir(path):
-        return False
-    files = _entries(path)
+        return []
+    names = sorted(name for name in os.listdir(path) if not atomic.is_partial(name))
+    files = [os.path.join(path, name) for name in names]
     if not any(file.endswith(".whl") for file in files) or not all(map(os.path.isfile, files)):
-        return False
+        return []
     for file in files:
         with open_region(file) as region:
             if is_binary(region.peek(0, HEAD_SIZE)):
-                return False
-    return True
-
-
-def _entries(directory: str) -> list[str]:
-    names = sorted(name for name in os.listdir(directory) if not atomic.is_partial(name))
-    return [os.path.join(directory, name) for name in names]
+                return []
+    return files
 
 
 def slim_all(
-    sources: Sequence[str],
+    inputs: Inputs,
     to: Destination,
     archmap: ArchMap,
     request: Request,
+    debs: DebWriter,
     display: ProgressDisplay,
-) -> list[InputResult]:
-    """Every input is rehearsed first, so that a refusal of the last leaves the first unchanged."""
-    inputs, companions = _expanded(sources)
-    rehearsed = []
-    for source in inputs:
-        with display(f"Reading {os.path.basename(source)}") as progress:
-            result = job.rehearse(source, _destination_of(source, to), archmap, request, progress)
-        rehearsed.append(InputResult(source, result, not (result.removed or result.slimmed)))
-    _refuse_shared_outputs(rehearsed)
-    if to.dry_run:
-        return rehearsed
+    say: Callable[[str], None],
+    *,
+    several: bool,
+) -> list[SlimResult]:
+    """Every input is read first, so that a refusal of the last leaves the first unchanged."""
+    with _locked(inputs.sources if to.in_place and not to.dry_run else []):
+        plans = []
+        for source in inputs.sources:
+            place = _destination_among_others(source, to) if several else to
+            with display(f"Reading {os.path.basename(source.rstrip('/'))}") as progress:
+                plans.append(plan(source, place, archmap, request, debs.file_name, progress))
+        if not several and not plans[0].has_gpu_code:
+            cause = "there is no AMD GPU code to slim"
+            raise UserError(cause, path=inputs.sources[0], remedy="name a ROCm library")
+        _refuse_shared_outputs(plans)
+        for each in plans:
+            for warning in each.warnings:
+                say(warning)
 
-    results = []
-    for item in rehearsed:
-        if not item.skipped:
-            with display(f"Slimming {os.path.basename(item.source)}") as progress:
-                place = _destination_of(item.source, to)
-                item = item._replace(
-                    result=job.slim(item.source, place, archmap, request, progress)
-                )
-            companions.discard(item.source)
-        results.append(item)
-    if to.path:
-        # A directory of wheels must stay complete, or pip cannot install from it.
-        for file in sorted(companions):
-            _copy(file, os.path.join(to.path, os.path.basename(file)))
+        results = []
+        for each in plans:
+            if not each.has_gpu_code:
+                results.append(job.result_of(each, []))
+            elif each.kind == "deb":
+                results.append(debs.slim(each, display))
+            else:
+                results.append(job.slim(each, display, even_unchanged=not several))
+    if to.path and not to.dry_run:
+        changed = {result.source for result in results if result.changed}
+        for file in inputs.companions:
+            if file not in changed:
+                job.copy_whole(file, os.path.join(to.path, os.path.basename(file)))
     return results
 
 
-def _expanded(sources: Sequence[str]) -> tuple[list[str], set[str]]:
-    """The inputs, each once, and all the files of the directories of wheels."""
-    inputs: dict[str, str] = {}
-    companions: set[str] = set()
-    for source in sources:
-        found = [source]
-        if is_wheel_directory(source):
-            companions.update(_entries(source))
-            found = [file for file in _entries(source) if file.endswith(".whl")]
-        for path in found:
-            inputs.setdefault(os.path.realpath(path), path)
-    return list(inputs.values()), companions
+@contextmanager
+def _locked(sources: Sequence[str]) -> Iterator[None]:
+    """In one order for all runs, so that no two wait for each other."""
+    paths = map(os.path.realpath, sources)
+    directories = {path if os.path.isdir(path) else os.path.dirname(path) for path in paths}
+    with ExitStack() as locks:
+        for directory in sorted(filter(os.path.isdir, directories)):
+            locks.enter_context(atomic.locked(directory))
+        yield
 
 
-def _destination_of(source: str, to: Destination) -> Destination:
+def _destination_among_others(source: str, to: Destination) -> Destination:
     """With several inputs, -o names the directory for them all."""
     kind = input_kind(source)
     if kind != "deb":
@@ -108,14 +123,11 @@ def _destination_of(source: str, to: Destination) -> Destination:
     return to._replace(path=os.path.join(to.path, name))
 
 
-def _refuse_shared_outputs(items: Sequence[InputResult]) -> None:
+def _refuse_shared_outputs(plans: Sequence[Plan]) -> None:
     makers: dict[str, str] = {}
-    for source, result, skipped in items:
-        if result.path and not skipped and makers.setdefault(result.path, source) != source:
-            cause = f"both {makers[result.path]} and {source} would be written here"
-            raise UserError(cause, path=result.path, remedy="slim them into different directories")
-
-
-def _copy(source: str, path: str) -> None:
-    with atomic.parents_of(path), open_region(source) as region, atomic.new_file(path) as file:
-        Sink(file).copy(0, region)
+    for each in plans:
+        if not each.path or not each.has_gpu_code:
+            continue
+        if makers.setdefault(each.path, each.source) != each.source:
+            cause = f"both {makers[each.path]} and {each.source} would be written here"
+            raise UserError(cause, path=each.path, remedy="slim them into different directories")

@@ -3,40 +3,39 @@
 import os
 from typing import NamedTuple
 
-from debgen.base import names
 from debgen.base.errors import UserError
 from debgen.base.wording import printable
-from debgen.formats.deb import read_control
-from debgen.formats.scan import input_kind, read_path
-from debgen.formats.target_id import Target, parse_targets
+from debgen.formats.scan import read_joined
+from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs.coverage import listed
 from debgen.machine.slim.choice import Chooser
-from debgen.machine.slim.control import file_name
+
+_USE_OUTPUT = "use -o DIRECTORY/ in place of --in-place"
 
 
 class Destination(NamedTuple):
     path: str | None = None
     in_place: bool = False
     dry_run: bool = False
-    compression: str | None = None  # of a .deb; by default that of the input
+    compression: str | None = None  # of a .deb; by default that of debgen convert
     force: bool = False  # replace a cut for other GPUs
 
 
-def output_path(source: str, kind: str, to: Destination) -> str | None:
-    """None for a dry run that names no place."""
+def output_path(source: str, kind: str, to: Destination, name: str) -> str | None:
+    """A file gets `name` in a directory. None for a dry run that names no place."""
     if to.compression and kind != "deb":
         raise UserError("--compression is for a .deb", path=source, remedy="leave it out")
     if to.in_place:
-        if kind == "deb":
-            raise UserError("a slimmed .deb has a new name", remedy="use -o in place of --in-place")
+        if name != os.path.basename(source):
+            raise UserError(f"the result has to be named {name}", path=source, remedy=_USE_OUTPUT)
         return source if kind == "directory" else os.path.realpath(source)
     if to.path is None:
         return None
     _refuse_detour(to.path)
     if kind == "directory":
         return _directory_path(source, to.path)
-    return _file_path(source, kind, to.path)
+    return _file_path(source, kind, to.path, name)
 
 
 def _refuse_detour(path: str) -> None:
@@ -60,9 +59,8 @@ def _directory_path(source: str, given: str) -> str:
     return path
 
 
-def _file_path(source: str, kind: str, path: str) -> str:
+def _file_path(source: str, kind: str, path: str, name: str) -> str:
     if path.endswith("/") or os.path.isdir(path):
-        name = file_name(read_control(source)) if kind == "deb" else os.path.basename(source)
         path = os.path.join(path, name)
     if os.path.exists(path) and os.path.samefile(path, source):
         remedy = "name another" + ("" if kind == "deb" else ", or pass --in-place")
@@ -78,7 +76,7 @@ def check_replacement(path: str, to: Destination, archmap: ArchMap, chooser: Cho
     Cuts of one input all get the same name in a directory, which the user may not have foreseen.
     A file that the user named is replaced, with a warning.
     """
-    lost = [t for t in _targets_of(path, archmap, chooser) if not chooser.could_use(t)]
+    lost = [t for t in _targets_of(path, archmap) if not chooser.could_use(t)]
     if not lost:
         return []
     targets = listed(archmap, lost)
@@ -91,15 +89,11 @@ def check_replacement(path: str, to: Destination, archmap: ArchMap, chooser: Cho
     return [f"Warning: this replaces a {printable(path)} that had code for {targets}."]
 
 
-def _targets_of(path: str, archmap: ArchMap, chooser: Chooser) -> set[Target]:
+def _targets_of(path: str, archmap: ArchMap) -> set[Target]:
     """What an earlier cut at this path was made for. Nothing, if it is no such thing."""
     try:
-        if input_kind(path) == "deb":
-            return set(parse_targets(read_control(path).fields.get(names.GPU_FIELD, "").split()))
-        members = read_path(path, archmap).members
+        members = read_joined(path, archmap).members
     except UserError:
         return set()
-    bundles = [bundle.targets for member in members for bundle in member.bundles]
-    # A bundle with nothing for these GPUs would stay whole in the new cut too.
-    compared = [targets for targets in bundles if chooser.keep(targets)] or bundles
-    return {target for targets in compared for target in targets}
+    linked = [member for member in members if member.binary and member.binary.is_linked]
+    return {target for member in linked for bundle in member.bundles for target in bundle.targets}

@@ -1,170 +1,227 @@
-"""Slim one input of any kind."""
+"""Carry out the plan for one input. A dry run does all the work, and throws the result away."""
 
 import os
-from contextlib import ExitStack
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from debgen.base import atomic
-from debgen.base.errors import UserError
-from debgen.formats.model import Member, Progress
-from debgen.formats.region import Region, Spool, errors_in, open_region
-from debgen.formats.scan import input_kind
+from debgen.base.wording import printable
+from debgen.formats.model import Progress
+from debgen.formats.region import errors_in, open_region, scratch_space
+from debgen.formats.stub import Remedy
 from debgen.formats.target_id import Target
-from debgen.gpus.archmap import ArchMap
-from debgen.machine.slim import destination, inplace, tree, verdict
-from debgen.machine.slim.choice import Request
-from debgen.machine.slim.deb import slim_deb
-from debgen.machine.slim.destination import Destination
-from debgen.machine.slim.files import Slimmer
-from debgen.machine.slim.wheel import PIP_NOTE, slim_wheel
-from debgen.packs.cut.sink import Sink
+from debgen.formats.wheel import open_wheel
+from debgen.gpus.needs.coverage import in_order
+from debgen.machine.slim import carried, copy, inplace, piprecord, wheel
+from debgen.machine.slim.plan import Plan
+from debgen.machine.slim.stage import THREADS, StagedTree, stage
+from debgen.packs.cutter import PackDestination, Settings
+from debgen.packs.packing import PackedTree, pack_tree
+
+# Given a label, it shows the progress of one step.
+ProgressDisplay = Callable[[str], AbstractContextManager[Progress | None]]
 
 
 class SlimResult(NamedTuple):
+    source: str
     path: str | None
     before: int  # the size of all files, unpacked
     after: int
     kept: list[Target]
     dropped: list[Target]
-    removed: list[str]  # whole files and links, relative to the input
-    slimmed: list[str]  # the files that got smaller
+    removed: list[str]  # whole files, relative to the input
+    slimmed: list[str]  # the files that were packed
     notes: list[str]
 
     @property
-    def removed_files(self) -> int:
-        return len(self.removed)
+    def changed(self) -> bool:
+        return bool(self.removed or self.slimmed)
 
 
-def slim(
-    source: str,
-    to: Destination,
-    archmap: ArchMap,
-    request: Request,
-    progress: Progress | None = None,
+def result_of(
+    plan: Plan, parts: Sequence[PackedTree], added: int = 0, notes: Iterable[str] = ()
 ) -> SlimResult:
-    kind = input_kind(source)
-    with errors_in(source), Spool() as spool, ExitStack() as stack:
-        slimmer = Slimmer(archmap, request, spool, progress)
-        path = destination.output_path(source, kind, to)
-        notes = []
-        if path and kind != "directory" and not to.in_place:
-            notes = destination.check_replacement(path, to, archmap, slimmer.chooser)
-        if to.dry_run or path is None:
-            _dry_run(source, kind, slimmer)
-            notes += _conclude(kind, slimmer)
-        elif to.in_place and kind != "wheel":
-            notes += _slim_in_place(os.path.realpath(source), kind, slimmer)
-        else:
-            stack.enter_context(atomic.parents_of(path))
-            if kind == "directory":
-                notes += tree.slim_copy(source, path, slimmer)
-            else:
-                notes += _slim_into_file(source, kind, path, to, slimmer)
-    return _result(path, slimmer, notes)
-
-
-def rehearse(
-    source: str,
-    to: Destination,
-    archmap: ArchMap,
-    request: Request,
-    progress: Progress | None = None,
-) -> SlimResult:
-    """A dry run in which an input without GPU code is no error, but has nothing to gain."""
-    kind = input_kind(source)
-    with errors_in(source), Spool() as spool:
-        slimmer = Slimmer(archmap, request, spool, progress)
-        path = destination.output_path(source, kind, to)
-        _dry_run(source, kind, slimmer)
-        if not verdict.has_gpu_code(slimmer) and not slimmer.tally.removed:
-            return _result(path, slimmer, [])
-        notes = _conclude(kind, slimmer)
-        gains = slimmer.tally.removed or slimmer.tally.shrunk
-        if gains and path and kind != "directory" and not to.in_place:
-            notes += destination.check_replacement(path, to, archmap, slimmer.chooser)
-    return _result(path, slimmer, notes)
-
-
-def _result(path: str | None, slimmer: Slimmer, notes: list[str]) -> SlimResult:
-    tally = slimmer.tally
+    """`added` is the size of the new files."""
+    changes = [change for part in parts for change in part.changes]
+    before = sum(member.size for member in plan.members)
+    saved = sum(part.size_before - part.size_after for part in parts)
+    kept = plan.kept_in(plan.members)
+    dropped = {target for part in parts for target in part.dropped}.difference(kept)
     return SlimResult(
-        path=path,
-        before=tally.before,
-        after=tally.after,
-        kept=slimmer.kept_targets(),
-        dropped=slimmer.dropped_targets(),
-        removed=tally.removed_files,
-        slimmed=sorted(tally.shrunk),
-        notes=notes,
+        source=plan.source,
+        path=plan.path,
+        before=before,
+        after=before - saved + added,
+        kept=kept,
+        dropped=in_order(plan.archmap, dropped),
+        removed=sorted(change.path for change in changes if change.size_after is None),
+        slimmed=sorted(change.path for change in changes if change.size_after is not None),
+        notes=[*plan.warnings, *plan.notes, *notes],
     )
 
 
-def _dry_run(source: str, kind: str, slimmer: Slimmer) -> None:
-    if kind == "directory":
-        tree.rehearse(source, tree.entries_of(source), slimmer)
-        return
-    with open_region(source) as region:
-        if kind == "deb":
-            slim_deb(region, None, None, slimmer, None)
-        elif kind == "wheel":
-            slim_wheel(region, None, None, slimmer)
-        else:
-            _slim_binary(os.path.basename(source), region, Sink(None), slimmer)
+def _staged_result(plan: Plan, staged: StagedTree, notes: Iterable[str] = ()) -> SlimResult:
+    """Call it while the loaders are still staged."""
+    new = [staged.into / path for path in staged.loaders if not (staged.root / path).exists()]
+    if plan.kind != "wheel":
+        new = list({path.stat().st_ino: path for path in new}.values())  # The rest are hard links.
+    added = sum(path.stat().st_size for path in new)
+    return result_of(plan, staged.parts, added, [*map(sentence, staged.notices), *notes])
 
 
-def _conclude(kind: str, slimmer: Slimmer) -> list[str]:
-    if kind == "file" and any(member.stub for member in slimmer.tally.evidence.values()):
-        raise UserError(
-            "its GPU code is in packs, and not in this file",
-            remedy="slim the directory or package that holds both",
+def sentence(notice: str) -> str:
+    return f"{notice[0].upper()}{notice[1:]}." if notice.startswith("not ") else f"{notice}."
+
+
+def slim(plan: Plan, display: ProgressDisplay, *, even_unchanged: bool) -> SlimResult:
+    """For every kind but a .deb. With `even_unchanged`, a file that gains nothing is copied."""
+    with errors_in(plan.source), ExitStack() as stack:
+        if plan.path and not plan.to.dry_run:
+            stack.enter_context(atomic.parents_of(plan.path))
+        if plan.kind == "wheel":
+            return _slim_wheel(plan, display, even_unchanged)
+        if plan.to.in_place or plan.to.dry_run:
+            return _slim_in_place(plan, display)
+        if plan.kind == "directory":
+            return _copy_directory(plan, display)
+        return _copy_file(plan, display, even_unchanged)
+
+
+@contextmanager
+def scratch_for(plan: Plan, neighbour: atomic.StrPath | None) -> Iterator[Path]:
+    """A directory on the file system of the result. A dry run writes nothing there."""
+    if plan.to.dry_run or neighbour is None:
+        with (
+            atomic.writing(scratch_space()),
+            tempfile.TemporaryDirectory(dir=scratch_space()) as at,
+        ):
+            yield Path(os.path.realpath(at))
+    else:
+        with atomic.scratch_directory(neighbour) as at:
+            yield Path(os.path.realpath(at))
+
+
+def _root_of(plan: Plan) -> Path:
+    source = Path(os.path.realpath(plan.source))
+    return source if plan.kind == "directory" else source.parent
+
+
+def _records_within(plan: Plan) -> list[Path]:
+    files = (member for member in plan.members if member.kind in ("file", "hardlink"))
+    return [_root_of(plan) / member.path for member in files if piprecord.is_record(member.path)]
+
+
+def _label(verb: str, plan: Plan) -> str:
+    return f"{verb} {os.path.basename(plan.source.rstrip('/')) or plan.source}"
+
+
+def _slim_in_place(plan: Plan, display: ProgressDisplay) -> SlimResult:
+    root = _root_of(plan)
+    records = {*_records_within(plan), *map(Path, piprecord.records_above(str(root)))}
+    with scratch_for(plan, root / "packed") as into:
+        with display(_label("Packing", plan)) as progress:
+            staged = stage(plan, root, into, records, progress)
+        result = _staged_result(plan, staged, _loader_notes(plan, staged.loaders))
+        if not plan.to.dry_run:
+            inplace.apply(staged)
+    return result
+
+
+def _copy_directory(plan: Plan, display: ProgressDisplay) -> SlimResult:
+    assert plan.path
+    root, notes = _root_of(plan), []
+    if (root / "pyvenv.cfg").exists():
+        notes.append(
+            "The scripts in bin/ still start the old environment: move the copy to its place, "
+            "or use --in-place."
         )
-    if kind == "file" and not slimmer.tally.new_sizes:
-        raise UserError(
-            "it has no bundles that can be slimmed",
-            remedy="name a linked HIP library or program; `debgen inspect` shows what this holds",
-        )
-    return verdict.conclude(slimmer) + ([PIP_NOTE] if kind == "wheel" else [])
+    with atomic.new_directory(plan.path) as into:
+        with display(_label("Packing", plan)) as progress:
+            staged = stage(plan, root, Path(into).absolute(), _records_within(plan), progress)
+        result = _staged_result(plan, staged, notes)
+        with display(_label("Copying", plan)) as progress:
+            copy.complete(staged, plan.members, progress)
+    return result
 
 
-def _slim_in_place(source: str, kind: str, slimmer: Slimmer) -> list[str]:
-    """Nothing changes until a dry run has found nothing to refuse."""
-    root = source if kind == "directory" else os.path.dirname(source)
-    with atomic.locked(root):
-        if kind == "directory":
-            entries = tree.entries_of(root)
-            tree.rehearse(root, entries, slimmer)
-        else:
-            status = os.stat(source)
-            entries = [(Member(os.path.basename(source), "file", status.st_size), status)]
-            _dry_run(source, kind, slimmer)
-        notes = _conclude(kind, slimmer)
-        for cause in slimmer.exclusions.unused():
-            raise UserError(cause, remedy="write it relative to the input, or leave it out")
-        return notes + inplace.apply(root, entries, slimmer)
+def _copy_file(plan: Plan, display: ProgressDisplay, even_unchanged: bool) -> SlimResult:
+    assert plan.path
+    root, (member,) = _root_of(plan), plan.members
+    with scratch_for(plan, plan.path) as into:
+        with display(_label("Packing", plan)) as progress:
+            staged = stage(plan, root, into, (), progress)
+        earlier = carried.beside_a_cut_file(root / member.path) if member.stub else []
+        loaders = staged.loaders + [path for path in earlier if path not in staged.loaders]
+        result = _staged_result(plan, staged, _loader_notes(plan, loaders))
+        if result.changed or even_unchanged:
+            for path in (member.path, *loaders):
+                if not (into / path).exists():
+                    (into / path).parent.mkdir(exist_ok=True)
+                    shutil.copy2(root / path, into / path)
+            atomic.sync(into / member.path)
+            inplace.add_loaders(into, loaders, Path(plan.path).parent)
+            os.rename(into / member.path, plan.path)
+    return result
 
 
-def _slim_into_file(
-    source: str, kind: str, path: str, to: Destination, slimmer: Slimmer
-) -> list[str]:
-    status = os.stat(source)
-    mode = status.st_mode & 0o777 if kind == "file" else 0o666
-    scratch = os.path.dirname(path) or "."
-    with open_region(source) as region, atomic.new_file(path, mode) as descriptor:
-        if kind == "deb":
-            slim_deb(region, descriptor, scratch, slimmer, to.compression)
-        elif kind == "wheel":
-            slim_wheel(region, descriptor, scratch, slimmer)
-        else:
-            _slim_binary(os.path.basename(source), region, Sink(descriptor), slimmer)
-        notes = _conclude(kind, slimmer)
-        if to.in_place:
-            atomic.copy_attributes(source, status, descriptor)
-            notes += inplace.linked_elsewhere(status.st_nlink > 1)
-    return notes
+def _loader_notes(plan: Plan, loaders: Sequence[str]) -> list[str]:
+    """A directory or wheel is moved as a whole, but a lone file is easily moved alone."""
+    if plan.kind != "file" or not loaders:
+        return []
+    directory = printable(os.path.dirname(loaders[0]))
+    return [f"The file needs the directory {directory}/ beside it: keep the two together."]
 
 
-def _slim_binary(name: str, region: Region, sink: Sink, slimmer: Slimmer) -> None:
-    member = Member(name, "file", region.size)
-    slimmer.tally.before = region.size
-    sink.watch(lambda done: slimmer.progress(done, 0))
-    slimmer.slim(member, region, sink)
+def _slim_wheel(plan: Plan, display: ProgressDisplay, even_unchanged: bool) -> SlimResult:
+    with (
+        open_region(plan.source) as region,
+        open_wheel(region) as source,
+        scratch_for(plan, plan.path) as scratch,
+    ):
+        with display(_label("Unpacking", plan)) as progress:
+            record = wheel.unpack(source, scratch / "wheel", progress)
+        (scratch / "new").mkdir()
+        with display(_label("Packing", plan)) as progress:
+            staged = stage(plan, scratch / "wheel", scratch / "new", [record], progress)
+        result = _staged_result(plan, staged, [wheel.PIP_NOTE] if staged.changes else [])
+        if plan.to.dry_run or plan.path is None:
+            return result
+        if result.changed:
+            with display(_label("Writing", plan)) as progress, atomic.new_file(plan.path) as file:
+                wheel.write(source, record, staged, file, progress)
+                if plan.to.in_place:
+                    atomic.copy_attributes(plan.source, os.stat(plan.source), file)
+        elif even_unchanged and not plan.to.in_place:
+            copy_whole(plan.source, plan.path)
+    return result
+
+
+def copy_whole(source: str, path: str) -> None:
+    with (
+        atomic.parents_of(path),
+        open_region(source) as region,
+        atomic.new_file(path) as descriptor,
+        open(descriptor, "wb", closefd=False) as file,
+    ):
+        file.writelines(region.chunks())
+
+
+def pack_package(
+    plan: Plan, root: Path, package: str, version: str, progress: Progress | None
+) -> SlimResult:
+    """Pack the unpacked tree of a .deb, where it lies. It will use the machine's loader."""
+    again = f"sudo apt install --reinstall {package}={version}"
+    remedy = Remedy(
+        missing=f"install the full package: {again}",
+        damaged=f"reinstall {package}",
+    )
+    settings = Settings(threads=THREADS, remedy=remedy if plan.keep else None)
+    packed = pack_tree(
+        root, PackDestination(package, root, None), plan.archmap, settings,
+        keep=plan.keep, exclude=plan.excluded, progress=progress,
+    )  # fmt: skip
+    return result_of(plan, [packed], notes=map(sentence, packed.notices))

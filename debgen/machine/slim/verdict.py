@@ -1,71 +1,49 @@
 """Whether the GPUs that were asked for have all that they need. `needs.coverage` is the judge."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from debgen.base.errors import UserError
-from debgen.base.wording import COMPRESSED_BUNDLES_SYMPTOM, printable
-from debgen.formats import join
+from debgen.base.wording import printable
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.formats.targets import CODE_SUFFIXES, kernel_directory
 from debgen.gpus.archmap import OVERRIDE, ArchMap, Fit, Group
 from debgen.gpus.needs import aotriton, coverage, requirements
-from debgen.gpus.needs.coverage import listed, near_cover, setting
+from debgen.gpus.needs.coverage import as_if_packed, listed, near_cover, setting
 from debgen.gpus.needs.unit import Unit
-from debgen.machine.slim.files import Slimmer
+from debgen.machine.slim.choice import Chooser, Request
 
 _MOST_GAPS = 5
 
 
-def conclude(slimmer: Slimmer) -> list[str]:
-    """The notes for the user. Call it before any output takes its name, as it may refuse."""
-    needed, loose = _units(slimmer)
-    # PyTorch does without AOTriton's kernels, so they decide only where there is nothing else.
-    needed = needed or aotriton.units(slimmer.archmap, slimmer.tally.evidence.values())
-    if not needed:
-        raise UserError("there is no AMD GPU code to slim", remedy="name a ROCm library")
-    judge = _Judge(slimmer.archmap, needed, slimmer.request.allow_missing)
-    for gpu in slimmer.request.gpus:
+def has_gpu_code(archmap: ArchMap, members: Sequence[Member]) -> bool:
+    return any(member.bundles for member in members) or any(_units(archmap, members))
+
+
+def conclude(archmap: ArchMap, request: Request, members: Sequence[Member]) -> list[str]:
+    """The notes for the user, or UserError if a GPU that was asked for lacks its code."""
+    needed, loose = _units(archmap, members)
+    judge = _Judge(archmap, needed, request.allow_missing)
+    for gpu in request.gpus if needed else ():
         judge.gpu(gpu)
-    for group in slimmer.request.groups:
+    for group in request.groups if needed else ():
         judge.group(group)
 
-    warnings = []
+    chooser = Chooser(archmap, request)
     for unit in loose:
-        if not slimmer.chooser.keep(unit.targets):
-            warnings.append(
-                f"as in the input, the code objects in {printable(unit.path)} are only for "
-                + listed(slimmer.archmap, unit.targets)
+        if not chooser.keep(unit.targets):
+            judge.notes.append(
+                f"Warning: as in the input, the code objects in {printable(unit.path)} are only"
+                f" for {listed(archmap, unit.targets)}."
             )
-    warnings += slimmer.exclusions.unused() + _compression_warnings(slimmer.archmap, needed)
-    return [*judge.notes, *slimmer.tally.notes, *(f"Warning: {cause}." for cause in warnings)]
+    return judge.notes
 
 
-def _compression_warnings(archmap: ArchMap, needed: Sequence[Unit]) -> list[str]:
-    """Bundles keep their format, and with it a fault of the runtime that is no fault of slim's."""
-    files = [unit for unit in needed if not unit.is_directory]
-    if not any(name.startswith("compressed") for unit in files for name in unit.formats):
-        return []
-    return [
-        f"as in the input, bundles are compressed. On {suite.name}, "
-        + COMPRESSED_BUNDLES_SYMPTOM.removesuffix(".")
-        for suite in archmap.suites.values()
-        if suite.compressed_bundles_abort
-    ]
-
-
-def has_gpu_code(slimmer: Slimmer) -> bool:
-    members = slimmer.tally.evidence.values()
-    return bool(_units(slimmer)[0] or aotriton.units(slimmer.archmap, members))
-
-
-def _units(slimmer: Slimmer) -> tuple[list[Unit], list[Unit]]:
+def _units(archmap: ArchMap, members: Sequence[Member]) -> tuple[list[Unit], list[Unit]]:
     """What a GPU needs, and the directories of code objects that name no ISA.
 
     Nothing says which program loads those, so they are worth a warning and no refusal.
     """
-    members = _evidence(slimmer)
     with_named_code = {
         kernel_directory(member.path)
         for member in members
@@ -78,22 +56,11 @@ def _units(slimmer: Slimmer) -> tuple[list[Unit], list[Unit]]:
     }
     needed: list[Unit] = []
     loose: list[Unit] = []
-    for unit in requirements.units(slimmer.archmap, members):
+    for unit in requirements.units(archmap, members):
         is_loose = unit.path in with_bare_code and unit.path not in with_named_code
         (loose if is_loose else needed).append(unit)
-    return needed, loose
-
-
-def _evidence(slimmer: Slimmer) -> list[Member]:
-    members = []
-    for path, member in slimmer.tally.evidence.items():
-        if path not in slimmer.tally.removed:
-            members.append(member)
-        elif member.named_target and not slimmer.chooser.could_use(member.named_target):
-            # It still shows which kinds of file an ISA has. It was not read, so only its name
-            # counts. A fallback's file that goes must not count at all.
-            members.append(replace(member, kind="other"))
-    return join.join(members)
+    # PyTorch does without AOTriton's kernels, so they decide only where there is nothing else.
+    return needed or aotriton.units(archmap, members), loose
 
 
 class _Judge:
@@ -106,14 +73,16 @@ class _Judge:
         self.notes: list[str] = []
 
     def gpu(self, gpu: Target) -> None:
-        found, how = near_cover(self._archmap, [self._parts_with_code(str(gpu), [gpu])], gpu)
+        parts = as_if_packed(self._parts_with_code(str(gpu), [gpu]), gpu)
+        found, how = near_cover(self._archmap, parts, gpu)
         if not found.fit:
             self._lacking(f"the code for {gpu} needs opposite xnack or sramecc settings")
-        uses = listed(self._archmap, found.uses)
-        if how:
+        if how or found.fit == Fit.NEAR:
+            uses = listed(self._archmap, found.uses)
+            how = how or "with no variable to set"
             self.notes.append(f"{gpu} has no code of its own, so it keeps {uses}: that runs {how}.")
         elif found.fit == Fit.GENERIC:
-            self.notes.append(f"{gpu} keeps {uses}.")
+            self.notes.append(f"{gpu} keeps {listed(self._archmap, found.uses)}.")
         if found.needs:
             self.notes.append(f"The code for {gpu} loads only with {setting(found.needs)}.")
 
@@ -123,7 +92,7 @@ class _Judge:
         ways: dict[str, list[str]] = {"Runs on": []}
         without_code = []
         for gpu in gpus:
-            found, how = near_cover(self._archmap, [parts], gpu)
+            found, how = near_cover(self._archmap, as_if_packed(parts, gpu), gpu)
             needs = f" (only with {setting(found.needs)})" if found.needs else ""
             if found.fit:
                 ways.setdefault(f"Runs {how}" if how else "Runs on", []).append(f"{gpu}{needs}")
@@ -134,24 +103,27 @@ class _Judge:
         ways["No code for"] = without_code
         self.notes += [f"{way}: {', '.join(names)}." for way, names in ways.items() if names]
 
-    def _parts_with_code(self, name: str, gpus: Sequence[Target]) -> Unit:
-        """All the bundles that have code for one of these GPUs. The others are reported."""
-        has_code = {}
-        for choice in {choice for unit in self._needed for choice in unit.choices}:
-            alone = [Unit("", (choice,))]
-            has_code[choice] = any(near_cover(self._archmap, alone, gpu)[0].fit for gpu in gpus)
-        gaps = []
+    def _parts_with_code(self, name: str, gpus: Sequence[Target]) -> list[Unit]:
+        """The units, with only the bundles that have code for one of these GPUs. Says the rest."""
+        parts, gaps = [], []
         for unit in self._needed:
-            if missing := sum(not has_code[choice] for choice in unit.choices):
+            served = {choice for choice in set(unit.choices) if self._serves(unit, choice, gpus)}
+            choices = tuple(choice for choice in unit.choices if choice in served)
+            parts.append(unit._replace(choices=choices))
+            if missing := len(unit.choices) - len(choices):
                 gaps.append(self._gap(unit, missing, gpus))
         more = [f"and {len(gaps) - _MOST_GAPS} more"] if len(gaps) > _MOST_GAPS else []
         cause = f"no code for {name} in {', '.join(gaps[:_MOST_GAPS] + more)}"
-        if not any(has_code.values()):
+        if not any(part.choices for part in parts):
             remedy = f"use a build that supports it or, if you set {OVERRIDE}, name that ISA"
             raise UserError(cause, remedy=remedy)
         if gaps:
             self._lacking(cause)
-        return Unit("", tuple(choice for choice, found in has_code.items() if found))
+        return parts
+
+    def _serves(self, unit: Unit, choice: frozenset[Target], gpus: Sequence[Target]) -> bool:
+        alone = [unit._replace(choices=(choice,))]
+        return any(near_cover(self._archmap, as_if_packed(alone, g), g)[0].fit for g in gpus)
 
     def _gap(self, unit: Unit, missing: int, gpus: Sequence[Target]) -> str:
         path = printable(unit.path)

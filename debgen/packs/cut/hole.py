@@ -7,13 +7,14 @@ from typing import NamedTuple
 from debgen.formats import elf
 from debgen.formats.bundle import FATBIN
 from debgen.formats.elf import Elf, Section, Segment
+from debgen.formats.region import Region
 from debgen.packs.cut import wrappers
-from debgen.packs.cut.repack import PAGE
 from debgen.packs.cut.room import MOVABLE, SEGMENT_SIZE, overlap
 from debgen.packs.cut.sink import Sink
 from debgen.packs.cut.wrappers import refusal
 
-_HEADER_SIZE, _SECTION_SIZE = 64, 64
+PAGE = 4096
+_HEADER_SIZE = 64
 
 
 class Hole(NamedTuple):
@@ -32,6 +33,9 @@ class Layout(NamedTuple):
     hole: Hole
     segments: list[Segment]
     moved: dict[int, Section]  # by index, with their new address, offset and size
+    section_table: int  # its offset
+    size: int
+    added: Mapping[str, Section]  # new sections, by name
 
 
 class BundlePlace(NamedTuple):
@@ -43,15 +47,24 @@ class BundlePlace(NamedTuple):
 
 def alignment_unit(file: Elf) -> int:
     """Offsets and addresses must stay congruent, so the file shrinks by whole such units."""
+    for segment in file.segments:
+        file.region.part(segment.offset, segment.file_size, "an ELF segment")
+        if segment.align & (segment.align - 1):
+            raise refusal("a segment's alignment is not a power of two")
     return max(PAGE, *(segment.align for segment in file.segments))
 
 
-def lower(hole: Hole, segments: Sequence[Segment], moved: Mapping[int, Section]) -> Layout:
+def lower(
+    file: Elf, hole: Hole, segments: Sequence[Segment], moved: Mapping[int, Section]
+) -> Layout:
     """The layout of parts whose offsets are still those of the input."""
     return Layout(
         hole,
         [segment._replace(offset=hole.lowered(segment.offset)) for segment in segments],
         {index: new._replace(offset=hole.lowered(new.offset)) for index, new in moved.items()},
+        hole.lowered(file.header.shoff),
+        file.region.size - hole.shift,
+        {},
     )
 
 
@@ -75,7 +88,7 @@ def segment_of(file: Elf, fatbin: Section) -> Segment:
     others += [
         (0, _HEADER_SIZE),
         (header.phoff, header.phnum * SEGMENT_SIZE),
-        (header.shoff, len(file.sections) * _SECTION_SIZE),
+        (header.shoff, len(file.sections) * elf.SECTION_SIZE),
     ]
     if any(overlap(*other, fatbin.offset, fatbin.size) for other in others):
         raise refusal(f"{FATBIN} overlaps another part of the file")
@@ -83,20 +96,17 @@ def segment_of(file: Elf, fatbin: Section) -> Segment:
         # Before Linux 5.18, a program's headers must keep their distance from its first byte.
         if segment.type == elf.PT_INTERP and header.phoff > fatbin.offset:
             raise refusal(f"its program headers were moved to after {FATBIN}")
-        file.region.part(segment.offset, segment.file_size, "an ELF segment")
-        if segment.align & (segment.align - 1):
-            raise refusal("a segment's alignment is not a power of two")
     return holders[0]
 
 
 def reference_patches(
-    file: Elf, fatbin: Section, layout: Layout, bundles: Mapping[int, BundlePlace]
+    file: Elf, fatbin: Section | None, layout: Layout, bundles: Mapping[int, BundlePlace]
 ) -> dict[int, bytes]:
     """By input offset, the bytes that make wrappers and symbols follow what has moved.
 
     `bundles` has the new place for each bundle's old address.
     """
-    pointers = wrappers.pointers(file, fatbin)
+    pointers = wrappers.pointers(file, fatbin) if fatbin else []
     if {pointer.address for pointer in pointers} != bundles.keys():
         raise refusal("its bundles and their wrappers do not match one another")
     patches = {}
@@ -119,10 +129,10 @@ def reference_patches(
     return patches
 
 
-def dynamic_patches(
+def dynamic_section(
     file: Elf, layout: Layout, entries: Sequence[tuple[int, int]]
-) -> dict[int, bytes]:
-    """The bytes that make the dynamic section hold these entries, following the moved tables."""
+) -> dict[int, Region]:
+    """By its index, the contents of .dynamic: these entries, following the moved tables."""
     section = file.first(elf.SHT_DYNAMIC)
     if not section:
         return {}
@@ -130,18 +140,20 @@ def dynamic_patches(
         (MOVABLE.get(new.type), file.sections[index].address): new.address
         for index, new in layout.moved.items()
     }
-    patches = {}
-    for number, (tag, value) in enumerate(entries):
-        entry = (tag, addresses.get((tag, value), value))
-        if file.dynamic[number : number + 1] != (entry,):
-            patches[section.offset + 16 * number] = struct.pack("<QQ", *entry)
-    return patches
+    table = _table("QQ", [(tag, addresses.get((tag, value), value)) for tag, value in entries])
+    index = file.sections.index(section)
+    return {index: Region.of(table.ljust(layout.moved.get(index, section).size, b"\0"))}
 
 
 def write(
-    file: Elf, fatbin: Section, layout: Layout, patches: Mapping[int, bytes], sink: Sink
+    file: Elf,
+    fatbin: Section | None,
+    layout: Layout,
+    contents: Mapping[int, Region],
+    patches: Mapping[int, bytes],
+    sink: Sink,
 ) -> None:
-    """Write all but the new contents of .hip_fatbin, which are the caller's."""
+    """`contents` has the sections that are new as a whole, by index. `patches` change others."""
     region, old, hole = file.region, file.sections, layout.hole
     tables = {index: new for index, new in layout.moved.items() if old[index] is not fatbin}
 
@@ -151,28 +163,29 @@ def write(
                 return offset - old[index].offset + new.offset
         return hole.lowered(offset)
 
-    sink.copy(0, region.part(0, fatbin.offset))
-    sink.copy(hole.resume - hole.shift, region.rest(hole.resume))
-    for index in tables:
-        sink.write(hole.lowered(old[index].offset), bytes(old[index].size))
-    for index, new in tables.items():
-        sink.copy(new.offset, file.data(old[index]))
-    for offset, data in patches.items():
-        sink.write(output_offset(offset), data)
-
     sections = [
         layout.moved.get(index) or section._replace(offset=hole.lowered(section.offset))
         for index, section in enumerate(old)
     ]
+    sink.copy(0, region.part(0, fatbin.offset if fatbin else region.size))
+    sink.copy(hole.resume - hole.shift, region.rest(hole.resume))
+    for index in tables:
+        sink.write(hole.lowered(old[index].offset), bytes(old[index].size))
+    for index in sorted({*tables, *contents}):
+        sink.copy(sections[index].offset, contents.get(index, file.data(old[index])))
+    for offset, data in patches.items():
+        sink.write(output_offset(offset), data)
+
     header = file.header._replace(
         phoff=hole.lowered(file.header.phoff),
-        shoff=hole.lowered(file.header.shoff),
         phnum=len(layout.segments),
+        shoff=layout.section_table,
+        shnum=file.header.shnum + len(layout.added),
     )
     try:
         sink.write(elf.IDENT_SIZE, struct.pack("<" + elf.HEADER, *header))
         sink.write(header.phoff, _table(elf.SEGMENT, layout.segments))
-        sink.write(header.shoff, _table(elf.SECTION, sections))
+        sink.write(header.shoff, _table(elf.SECTION, [*sections, *layout.added.values()]))
     except struct.error:
         raise refusal("its headers hold addresses that are out of range") from None
 

@@ -14,7 +14,7 @@ from debgen.packs.cut.wrappers import refusal
 
 _SHT_GNU_VERSYM = 0x6FFFFFFF
 _DT_STRSZ, _DT_RELACOUNT = 10, 0x6FFFFFF9
-_SYMBOL_SIZE, _ENTRY_SIZE = 24, 16
+_SYMBOL_SIZE = 24
 _UNVERSIONED = 1
 
 
@@ -22,12 +22,13 @@ class Redirection(NamedTuple):
     library: str
     names: Mapping[str, str]  # the new name of each function; a file need not import them all
     required: str  # the one that it must import
+    search_path: str | None = None  # where the library lies, if not in a usual place
 
 
 class ImportChanges(NamedTuple):
     strings_index: int  # of the section .dynstr
-    more_strings: bytes
-    dynamic: list[tuple[int, int]]
+    strings: bytes  # its new contents
+    dynamic: list[tuple[int, int]]  # without the entry that ends the list
     patches: dict[int, bytes]  # by input offset
 
 
@@ -68,31 +69,45 @@ def plan(file: Elf, redirection: Redirection) -> ImportChanges:
     if versions and versions.size * _SYMBOL_SIZE != symbols.size * 2:
         raise refusal("its symbols and their versions do not match one another")
 
-    old_size = file.sections[symbols.link].size
-    more_strings = redirection.library.encode() + b"\0"
+    strings = bytearray(file.table(file.sections[symbols.link]))
     patches = {}
     for number, name in names.items():
         if name in redirection.names:
-            name_offset = old_size + len(more_strings)
-            more_strings += redirection.names[name].encode() + b"\0"
+            name_offset = _append(strings, redirection.names[name].encode())
             patches[symbols.offset + number * _SYMBOL_SIZE] = struct.pack("<I", name_offset)
             if versions:
                 patches[versions.offset + number * 2] = struct.pack("<H", _UNVERSIONED)
 
-    entries = _with_free_entry(list(file.dynamic), dynamic.size // _ENTRY_SIZE)
-    entries = [(t, old_size + len(more_strings) if t == _DT_STRSZ else v) for t, v in entries]
+    entries = list(file.dynamic)
     # After the other libraries, so that every other symbol is still looked up in the same order.
     needed = [number for number, (tag, _) in enumerate(entries) if tag == elf.DT_NEEDED]
-    entries.insert(max(needed, default=-1) + 1, (elf.DT_NEEDED, old_size))
-    return ImportChanges(symbols.link, more_strings, [*entries, (0, 0)], patches)
+    library = (elf.DT_NEEDED, _append(strings, redirection.library.encode()))
+    entries.insert(max(needed, default=-1) + 1, library)
+    if redirection.search_path:
+        _extend_search_path(entries, strings, redirection.search_path.encode())
+    entries = [(tag, len(strings) if tag == _DT_STRSZ else value) for tag, value in entries]
+
+    # Unlike GNU ld, lld leaves no spare entries. Where it is best, .dynamic is read-only once the
+    # file is loaded. To keep it there, it is worth losing an entry that is only a hint for speed.
+    if len(entries) == dynamic.size // elf.DYNAMIC_ENTRY_SIZE:
+        entries = [entry for entry in entries if entry[0] != _DT_RELACOUNT]
+    return ImportChanges(symbols.link, bytes(strings), entries, patches)
 
 
-def _with_free_entry(entries: list[tuple[int, int]], capacity: int) -> list[tuple[int, int]]:
-    """The dynamic section stays where it is, read-only after relocation, so it cannot grow."""
-    if len(entries) + 2 <= capacity:
-        return entries
-    # Unlike GNU ld, lld leaves no spare entries. This one is only a hint for speed.
-    rest = [entry for entry in entries if entry[0] != _DT_RELACOUNT]
-    if len(rest) + 2 > capacity:
-        raise refusal("its dynamic section has no room for another library")
-    return rest
+def _append(strings: bytearray, text: bytes) -> int:
+    offset = len(strings)
+    strings += text + b"\0"
+    return offset
+
+
+def _extend_search_path(entries: list[tuple[int, int]], strings: bytearray, path: bytes) -> None:
+    """A RUNPATH hides every RPATH, even the program's. So a file that has none must not get one."""
+    tags = [tag for tag, _ in entries]
+    tag = elf.DT_RUNPATH if elf.DT_RUNPATH in tags else elf.DT_RPATH
+    if tag not in tags:
+        entries.append((tag, _append(strings, path)))
+        return
+    for number, (other_tag, offset) in enumerate(entries):
+        if other_tag == tag:
+            old = bytes(strings[offset:]).partition(b"\0")[0]
+            entries[number] = (tag, _append(strings, old + b":" + path if old else path))

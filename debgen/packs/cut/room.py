@@ -29,11 +29,15 @@ MOVABLE = {
 class Room(NamedTuple):
     """How the program header table grows. `notes` and `evicted` are section indexes."""
 
-    step: int = 0  # how far the notes move up
-    notes: tuple[int, ...] = ()
-    evicted: tuple[int, ...] = ()
-    end: int = 0  # of the notes, once moved
-    obstacle: str | None = None  # why the table cannot grow
+    step: int  # how far the notes move up
+    notes: tuple[int, ...]
+    evicted: tuple[int, ...]
+    end: int  # the offset where the notes end, once moved
+    end_address: int
+
+
+def align_up(value: int, alignment: int) -> int:
+    return value + -value % max(alignment, 1)
 
 
 def overlap(start: int, size: int, other_start: int, other_size: int) -> bool:
@@ -49,7 +53,7 @@ def span(segment: Segment, start: int, end: int) -> Segment:
     )  # fmt: skip
 
 
-def find(file: Elf, fatbin: Section, headers: int) -> Room:
+def find(file: Elf, fatbin: Section | None, headers: int) -> Room:
     """What must move for this many more headers. The notes may grow into `fatbin`."""
     header, step = file.header, headers * STEP
     table_end = header.phoff + header.phnum * SEGMENT_SIZE
@@ -72,13 +76,12 @@ def find(file: Elf, fatbin: Section, headers: int) -> Room:
         elif loaded and (MOVABLE.get(section.type), section.address) in file.dynamic:
             evicted.append(index)
         else:
-            return Room(obstacle=f"{name[:80]!r} follows the program headers and cannot move")
-    if header.phnum + headers >= _PN_XNUM or not any(
-        s.type == elf.PT_LOAD and s.offset <= header.phoff and end <= s.offset + s.file_size
-        for s in file.segments
-    ):
-        return Room(obstacle="the program headers cannot grow within their segment")
-    return Room(step, tuple(notes), tuple(evicted), end)
+            raise refusal(f"{name[:80]!r} follows the program headers and cannot move")
+    for load in file.segments:
+        holds_them = load.offset <= header.phoff and end <= load.offset + load.file_size
+        if load.type == elf.PT_LOAD and holds_them and header.phnum + headers < _PN_XNUM:
+            return Room(step, tuple(notes), tuple(evicted), end, end - load.offset + load.address)
+    raise refusal("the program headers cannot grow within their segment")
 
 
 def moved_notes(file: Elf, room: Room) -> dict[int, Section]:
@@ -93,15 +96,12 @@ def moved_notes(file: Elf, room: Room) -> dict[int, Section]:
 
 
 def follow(file: Elf, room: Room, segments: list[Segment]) -> list[Segment]:
-    """The new list of segments, with those of the header table and of the notes brought in line."""
+    """The new list of segments, with those of the notes brought in line."""
     notes = [file.sections[index] for index in room.notes]
-    table_size = len(segments) * SEGMENT_SIZE
     result = []
     for segment in segments:
         end = segment.offset + segment.file_size
-        if segment.type == elf.PT_PHDR:
-            segment = segment._replace(file_size=table_size, memory_size=table_size)
-        elif segment.type != elf.PT_LOAD and any(
+        if segment.type not in (elf.PT_LOAD, elf.PT_PHDR) and any(
             overlap(segment.offset, segment.file_size, note.offset, note.size) for note in notes
         ):
             if end > notes[-1].offset + notes[-1].size:

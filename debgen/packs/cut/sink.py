@@ -2,7 +2,6 @@
 
 import errno
 import os
-from collections.abc import Callable
 
 from debgen.formats.region import Region
 
@@ -10,32 +9,24 @@ _NO_KERNEL_COPY = (errno.EXDEV, errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, er
 
 
 class Sink:
-    """A new file, from `start` on. What is not written is zero. With no file, nothing is kept."""
+    """A new file. What is not written is zero. With no file, nothing is kept."""
 
-    def __init__(self, descriptor: int | None, start: int = 0) -> None:
+    def __init__(self, descriptor: int | None) -> None:
         self._descriptor = descriptor
-        self._start = start
-        self._watcher: Callable[[int], None] = lambda _offset: None
-
-    def watch(self, watcher: Callable[[int], None]) -> None:
-        """Tell `watcher` how far the writing has come."""
-        self._watcher = watcher
 
     def write(self, offset: int, data: bytes) -> None:
-        self._watcher(offset)
         view = memoryview(data)
         while view and self._descriptor is not None:
-            done = os.pwrite(self._descriptor, view, self._start + offset)
+            done = os.pwrite(self._descriptor, view, offset)
             view, offset = view[done:], offset + done
 
     def copy(self, offset: int, region: Region) -> None:
-        self._watcher(offset)
         if self._descriptor is None:
             return
         try:
             while region.size and isinstance(region.source, int):
                 done = os.copy_file_range(
-                    region.source, self._descriptor, region.size, region.start, self._start + offset
+                    region.source, self._descriptor, region.size, region.start, offset
                 )
                 if not done:
                     break
@@ -51,5 +42,5 @@ class Sink:
         """Set the length, and give what was written for reading back."""
         if self._descriptor is None:
             return None
-        os.ftruncate(self._descriptor, self._start + size)
-        return Region(self._descriptor, self._start, size)
+        os.ftruncate(self._descriptor, size)
+        return Region(self._descriptor, 0, size)

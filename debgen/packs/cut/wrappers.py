@@ -42,19 +42,17 @@ class Named(NamedTuple):
 
 
 def refusal(cause: str) -> UserError:
-    return UserError(
-        f"cannot cut it safely: {cause}", remedy="rebuild it for fewer targets instead"
-    )
+    return UserError(f"cannot cut it safely: {cause}", remedy="leave it whole")
 
 
-def check_kind(file: Elf) -> None:
+def check_machine(file: Elf) -> None:
     if not file.wide or file.order != "<" or file.header.machine not in _RELOCATIONS:
         raise refusal("it is not for amd64, arm64 or ppc64el")
 
 
 def fatbin_of(file: Elf) -> Section:
     """The one section of bundles, in a file whose kind is understood."""
-    check_kind(file)
+    check_machine(file)
     sections = file.named(FATBIN)
     if len(sections) != 1 or not sections[0].flags & elf.SHF_ALLOC:
         raise refusal(f"it does not have exactly one loaded {FATBIN} section")
