@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from debgen.packs import frames
+from debgen.formats import frames
 from debgen.packs.cutter import PackDestination, Settings, cut_file
 from tests.pretend_gpu import PretendGpus
 from tests.support.chroot import Chroot
