@@ -166,6 +166,7 @@ def test_aptitude(suite):
 @pytest.mark.parametrize("suite", ["trixie", "sid"])
 def test_packagekit(suite):
     daemon = """
+        mount -t devpts devpts /dev/pts
         mkdir -p /run/dbus; rm -f /run/dbus/pid; dbus-daemon --system
         /usr/libexec/packagekitd --keep-environment &
         until pkcon get-roles >/dev/null 2>&1; do sleep 1; done

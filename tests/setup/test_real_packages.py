@@ -6,20 +6,28 @@ from pathlib import Path
 
 import pytest
 
+from debgen import __version__
 from debgen.formats import ar, deb
 from debgen.formats.region import Region
+from debgen.machine import loaderpackage
 from tests.formats import samples
 from tests.pretend_gpu import RUNTIME, PretendGpus
 from tests.support import toy
 from tests.support.archive import binary_package
 
-from .machine import Machine
+from .machine import Machine, debgen_deb
 
-pytestmark = pytest.mark.chroot
+pytestmark = [pytest.mark.chroot, pytest.mark.long]
+
+MIB = 1 << 20
 
 
 def kernels(run):
     return [(dispatch.agent, dispatch.isa, dispatch.kernel) for dispatch in run.dispatches]
+
+
+def assert_stops(run):
+    assert run.returncode == 69 and "sudo debgen setup" in run.stderr and not run.dispatches, run
 
 
 def fix_in(diagnosis):
@@ -41,9 +49,19 @@ def test_rocrand_through_a_card_swap():
         assert kernels(gpus.call("rocrand", "librocrand.so.1")) == kernels(before)
 
         gpus = PretendGpus(machine, "gfx906")
-        assert not gpus.call("rocrand", "librocrand.so.1", check=False).dispatches
+        assert_stops(gpus.call("rocrand", "librocrand.so.1", check=False))
         machine.say(fix_in(machine.say("debgen doctor", status=1)) + " --yes")
         assert gpus.call("rocrand", "librocrand.so.1").isas_by_agent == {0: {"gfx906"}}
+
+
+def test_a_near_gpu_computes_and_one_that_cannot_is_named():
+    """sid's runtime gives an RX 6700 XT no code of Debian's."""
+    with Machine("sid", *RUNTIME["sid"], "librocrand1") as machine:
+        gpus = PretendGpus(machine, "gfx1031")
+        assert "Set up." in machine.say("debgen setup --yes")
+        assert gpus.compute("rocrand", "librocrand.so.1").right_on == {0}
+        said = machine.say("debgen setup --yes --exclude librocrand1")
+        assert "but not every library works on gfx1031" in said and "To fix that" in said
 
 
 def next_upload(package, directory):
@@ -53,11 +71,9 @@ def next_upload(package, directory):
     *_, (name, data) = ar.members(Region.of(package.read_bytes()))
     parts = [("control.tar", samples.tar({**control, "control": text}))]
     parts.append((name, data.read(0, data.size)))
-    directory.mkdir()
     (directory / "next.deb").write_bytes(samples.ar([("debian-binary", b"2.0\n"), *parts]))
 
 
-@pytest.mark.long
 def test_llama_cpp_on_a_desktop():
     libraries = "libggml0-backend-hip librocblas4"
     with Machine("sid", "llama.cpp", "libggml0-backend-hip") as machine:
@@ -67,28 +83,47 @@ def test_llama_cpp_on_a_desktop():
             sizes = machine.output(f"{files} -printf '%s\\n' 2>/dev/null || true")
             return sum(map(int, sizes.split()))
 
-        def compute(gpus):
-            return gpus.run("timeout 900 python3 ggml_graph.py")
+        def compute(gpus, check=True):
+            return gpus.run("timeout 900 python3 ggml_graph.py", check=check)
+
+        def set_up(command):
+            print(f"$ {command}", machine.run(f"{command} --yes").stdout, sep="\n")
+            print(f"From {full / MIB:.0f} MiB to {size() / MIB:.0f} MiB", flush=True)
 
         shutil.copy(Path(__file__).with_name("ggml_graph.py"), machine.shared)
+        repository = machine.shared / "repository"
+        repository.mkdir()
+        debgen_deb(repository, __version__)
+        loaderpackage.build("amd64", repository)
+        toy.offer(machine, "repository")
+        machine.apt("install debgen")
         gpus = PretendGpus(machine, "gfx1100", "gfx1036")
         full, before = size(), compute(gpus)
         assert before.isas_by_agent == {0: {"gfx1100"}}
         assert any("bin_bcast" in kernel for _, _, kernel in kernels(before))
 
-        print(machine.run("debgen setup --yes").stdout)
-        print(f"From {full >> 20} MiB to {size() >> 20} MiB")
-        assert size() <= full / 6 and kernels(compute(gpus)) == kernels(before)
+        set_up("debgen setup --all")
+        assert size() <= 300 * MIB and kernels(compute(gpus)) == kernels(before)
+        set_up("debgen setup --detected")
+        assert size() <= 120 * MIB and kernels(compute(gpus)) == kernels(before)
         machine.say("debgen doctor")
 
-        next_upload(binary_package("sid", "libggml0-backend-hip"), machine.shared / "next")
-        toy.offer(machine, "next")
-        assert "Slimmed libggml0-backend-hip" in machine.apt("install libggml0-backend-hip")
-        assert size() <= full / 6 and kernels(compute(gpus)) == kernels(before)
-
         gpus = PretendGpus(machine, "gfx1102", "gfx1036")
-        machine.say(fix_in(machine.say("debgen doctor", status=1)) + " --yes")
-        assert size() <= full / 6 and compute(gpus).isas_by_agent == {0: {"gfx1102"}}
+        assert_stops(compute(gpus, check=False))
+        set_up(fix_in(machine.say("debgen doctor", status=1)))
+        swapped = compute(gpus)
+        assert size() <= 120 * MIB and swapped.isas_by_agent == {0: {"gfx1102"}}
 
-        machine.say("debgen setup --undo --yes")
-        assert machine.output("dpkg --verify") == "" and size() == full
+        next_upload(binary_package("sid", "libggml0-backend-hip"), repository)
+        toy.offer(machine, "repository")
+        assert "Packed libggml0-backend-hip" in machine.apt("install libggml0-backend-hip")
+        assert size() <= 120 * MIB and kernels(compute(gpus)) == kernels(swapped)
+
+        machine.apt("purge --autoremove debgen")
+        assert kernels(compute(gpus)) == kernels(swapped)
+        assert_stops(compute(PretendGpus(machine, "gfx1100"), check=False))
+
+        machine.apt("install debgen")
+        set_up("debgen setup --undo")
+        assert machine.output(f"dpkg --verify {libraries}") == "" and size() == full
+        assert kernels(compute(PretendGpus(machine, "gfx1100", "gfx1036"))) == kernels(before)
