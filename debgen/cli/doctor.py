@@ -112,7 +112,7 @@ def _this_machine(archmap: ArchMap, sysfs: str | None, root: str) -> list[AskedG
     if not cards:
         # An image that is being built has no GPU, but may have been set up for some.
         record = setuprecord.read(root if is_a_system(root) else "/")
-        if survey.gpus or not record or not record.settings.isas(archmap):
+        if survey.gpus or not record or not (record.settings.gpus or record.settings.groups):
             _cannot_tell(survey.doubt or "there is no AMD GPU in view that ROCm can use")
         say("There is no AMD GPU here, so these are the ones that `debgen setup` was run for.")
         return _set_up_for(archmap, record.settings)

@@ -163,26 +163,44 @@ def test_aptitude(suite):
 
 @pytest.mark.chroot
 @pytest.mark.long
-@pytest.mark.parametrize("suite", ["trixie", "sid"])
-def test_packagekit(suite):
+@pytest.mark.parametrize(
+    ("suite", "tools", "install", "update"),
+    [
+        (
+            "trixie",
+            ["packagekit-tools"],
+            "pkcon -yp --allow-untrusted install fooapp",
+            "pkcon -p refresh force; pkcon -yp --allow-untrusted update",
+        ),
+        (
+            "sid",
+            [],
+            "pkgcli -y install --allow-untrusted fooapp",
+            "pkgcli refresh force; pkgcli -y update --allow-untrusted",
+        ),
+    ],
+    ids=["trixie", "sid"],
+)
+def test_packagekit(suite, tools, install, update):
+    # The chroot has no init, and PackageKit runs dpkg on a terminal of its own.
     daemon = """
         mount -t devpts devpts /dev/pts
         mkdir -p /run/dbus; rm -f /run/dbus/pid; dbus-daemon --system
         /usr/libexec/packagekitd --keep-environment &
-        until pkcon get-roles >/dev/null 2>&1; do sleep 1; done
+        for second in $(seq 60); do
+            dbus-send --system --print-reply --dest=org.freedesktop.DBus / \\
+                org.freedesktop.DBus.GetNameOwner string:org.freedesktop.PackageKit && break
+            sleep 1
+        done
     """
-    with with_repository(suite, "packagekit", "packagekit-tools", "dbus") as machine:
+    with with_repository(suite, "packagekit", "dbus", "mount", *tools) as machine:
         machine.plug("gfx1030")
         machine.apt("install amdgpu-auto")
-        print(machine.run(f"{daemon} pkcon -yp --allow-untrusted install fooapp").stdout)
-        assert machine.groups("libfoo0") == {"gfx10"}
+        said = machine.run(daemon + install).stdout
+        assert machine.groups("libfoo0") == {"gfx10"}, said
         machine.plug("gfx1030", "gfx1100")
-        print(
-            machine.run(
-                f"{daemon} pkcon -p refresh force; pkcon -yp --allow-untrusted update"
-            ).stdout
-        )
-        assert machine.groups("libfoo0") == {"gfx10", "gfx11"}
+        said = machine.run(daemon + update).stdout
+        assert machine.groups("libfoo0") == {"gfx10", "gfx11"}, said
 
 
 @pytest.mark.chroot
