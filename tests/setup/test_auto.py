@@ -169,14 +169,14 @@ def test_aptitude(suite):
         (
             "trixie",
             ["packagekit-tools"],
-            "pkcon -yp --allow-untrusted install fooapp",
-            "pkcon -p refresh force; pkcon -yp --allow-untrusted update",
+            "pkcon -yp install fooapp",
+            "pkcon -p refresh force; pkcon -yp update",
         ),
         (
             "sid",
             [],
-            "pkgcli -y install --allow-untrusted fooapp",
-            "pkgcli refresh force; pkgcli -y update --allow-untrusted",
+            "pkgcli -y install fooapp",
+            "pkgcli refresh force; pkgcli -y update",
         ),
     ],
     ids=["trixie", "sid"],
