@@ -26,7 +26,6 @@ _METAINFO = """\
       part that this machine can run, and adds the part for a new card with the next upgrade.
     </p>
   </description>
-  <url type="homepage">https://tracker.debian.org/pkg/debgen</url>
   <provides>
 {modaliases}
   </provides>

@@ -91,7 +91,8 @@ def test_the_groups_follow_the_cards(machine):
 
     machine.plug("gfx906", UNKNOWN)
     machine.run("echo 'APT::Install-Recommends 0;' >/etc/apt/apt.conf.d/lean")
-    machine.run("apt update; apt -y upgrade")
+    assert "kept back: amdgpu-local" in machine.apt("update; apt-get -y upgrade")
+    machine.run("apt -y upgrade")
     assert machine.groups("libfoo0") == set(GROUPS)
 
     said = machine.apt("purge amdgpu-auto") + machine.apt("update")
@@ -134,7 +135,7 @@ def test_it_agrees_with_setup():
             machine.host_path("/etc/amdgpu-group").write_text(f"{setting}\n")
             kept = machine.output(f"{REFRESH}; dpkg-deb -f {OFFERED} Description").splitlines()[0]
             groups = ", ".join(kept.removeprefix("limit AMD GPU code to ").split())
-            assert f"bring only {groups}." in machine.say("debgen setup --dry-run")
+            assert f"bring {groups}." in machine.say("debgen setup --dry-run")
 
         # What the administrator has chosen stays, and a later card is still followed.
         machine.run("rm /etc/amdgpu-group")
@@ -146,6 +147,9 @@ def test_it_agrees_with_setup():
         machine.plug("gfx1100", "gfx906")
         machine.run("apt update; apt -y upgrade")
         assert machine.groups("libfoo0") == {"gfx10", "gfx9-gcn"}
+        machine.plug(UNKNOWN)
+        machine.say("debgen setup --yes --gpu gfx1100; apt update; apt -y upgrade")
+        assert machine.groups("libfoo0") == {"gfx11"}
 
 
 @pytest.mark.chroot

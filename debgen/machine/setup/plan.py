@@ -69,6 +69,7 @@ def for_setup(
                     fetchable=name in fetchable, scratch=scratch, progress=progress,
                 )  # fmt: skip
                 plan.staged[name] = stack.enter_context(staging)
+            plan.notes += [f"{name}: {notice}." for notice in plan.staged[name].packed.notices]
         except LeftWhole as error:
             plan.notes.append(left_whole(name, error))
         except UserError as error:
@@ -131,7 +132,7 @@ def _marker_lines(change: MarkerChange) -> Iterator[str]:
         yield f"Remove {names.MARKER_PACKAGE}, so that split packages bring every group."
     else:
         groups = ", ".join(change.marker.kept)
-        yield f"Install {names.MARKER_PACKAGE}, so that split packages bring only {groups}."
+        yield f"Install {names.MARKER_PACKAGE}, so that split packages bring {groups}."
     if change.added:
         yield f"Install {', '.join(change.added)}."
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from debgen.base import names
 from debgen.base.errors import UserError
+from debgen.gpus import sysfs
 from debgen.gpus.archmap import ArchMap
 from debgen.machine import dpkg, installed, marker
 from debgen.machine.apt import Apt
@@ -38,8 +39,10 @@ def installed_marker(archmap: ArchMap) -> Marker | None:
 
 def needed(archmap: ArchMap, settings: SetupSettings) -> Marker:
     kept = marker.groups_for(archmap, settings.isas(archmap), marker.fixed_group(archmap, ROOT))
-    declined = [name for name in marker.groups_for(archmap, settings.ignored) if name not in kept]
-    return Marker(tuple(kept), tuple(declined))
+    # For a GPU that it does not know, amdgpu-auto would add every group.
+    has_unknown_gpu = any(gpu.unknown for gpu in sysfs.read_machine(archmap).gpus)
+    others = archmap.groups if has_unknown_gpu else marker.groups_for(archmap, settings.ignored)
+    return Marker(tuple(kept), tuple(name for name in others if name not in kept))
 
 
 def plan_for(archmap: ArchMap, settings: SetupSettings) -> tuple[MarkerChange | None, list[str]]:

@@ -49,8 +49,8 @@ def _why_stopped(record: SetupRecord, survey: Survey) -> str:
         return f"`debgen setup --undo` did not finish. To finish it, {_RUN} --undo"
     if record.loader_was_kept is None:
         return release_0_2.NOTICE
-    if not loader.is_installed():
-        return f"the packed libraries need {names.LOADER_PACKAGE}. To install it, {_RUN}"
+    if not loader.is_kept():
+        return f"the packed libraries need {names.LOADER_PACKAGE}. To keep it installed, {_RUN}"
     # There is no telling which code it needs, unless the user has said what to keep.
     if not record.settings.named and any(gpu.unknown for gpu in survey.gpus):
         return (
