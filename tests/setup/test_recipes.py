@@ -38,7 +38,7 @@ def test_a_cluster():
     with Machine("trixie", *RUNTIME["trixie"]) as machine:
         machine.apt("install librocrand1")
         machine.run("mkdir venv; cp -L /usr/lib/*/librocrand.so.1 venv")
-        assert re.search(r"librocrand1 .* yes yes NO ", machine.say(ask, status=1))
+        assert re.search(r"librocrand1 .* works works FAILS ", machine.say(ask, status=1))
         machine.say(keep)
         assert "Kept: gfx908, gfx90a" in machine.say(share)
         gpus = ("gfx906", "gfx908", "gfx90a")
