@@ -22,7 +22,7 @@ Nothing here needs ROCm. Import from the modules, so that a command loads only w
 
 The other modules:
 
-    elf, bundle, ccob, offload, codeobject, pack, stub, ar, deb, debwriter, wheel, tree
+    elf, bundle, ccob, offload, codeobject, pack, stub, ar, deb, debbuild, wheel, tree
                  one format each
     frames       which bundles are compressed together in a pack
     tensilefile, tensilereader

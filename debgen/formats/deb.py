@@ -99,11 +99,9 @@ def _refuse_too_many(tarball: Tarball) -> None:
 
     Where the archive is unusual or damaged this just stops: the real reading will judge it.
     """
-    codec = streams.CODECS[tarball.suffix]
-    read = codec.reader(streams.RegionFile(tarball.region))
     count = offset = 0
-    with suppress(ValueError, *codec.failures):
-        while len(chunk := read(CHUNK)) >= tarfile.BLOCKSIZE:
+    with suppress(ValueError, UserError), streams.unpacked(tarball.region, tarball.suffix) as ahead:
+        while len(chunk := ahead.read(CHUNK)) >= tarfile.BLOCKSIZE:
             while offset + tarfile.BLOCKSIZE <= len(chunk):
                 size = abs(int(chunk[offset + 124 : offset + 135], 8))
                 count += chunk[offset + 156] not in _NAME_HEADERS

@@ -159,7 +159,8 @@ def test_large_members_pass_through_xz_and_a_temporary_file(tmp_path, monkeypatc
     with pytest.raises(UserError, match=r"does not unpack .*corrupt"):
         read_deb(saved(tmp_path, broken), MAP)
     monkeypatch.setenv("PATH", "")
-    assert read_deb(saved(tmp_path, data), MAP) == found
+    with pytest.raises(UserError, match="needs xz"):
+        read_deb(saved(tmp_path, data), MAP)
 
 
 def patched(data, offset, layout, value):
