@@ -117,14 +117,19 @@ def _promised(build: Build, library: _Library, package: Package) -> tuple[Target
     split = build.split_of(package)
     if split and package in (split.meta, split.common):
         return split.common_targets if package is (split.common or split.meta) else ()
-    if promised := package.declared or targets_in(filter(is_fat, package.members)):
-        return promised
-    if len(library.packages) > 1:
-        return ()
-    # hipBLASLt has no code of its own, so its files are all that tells.
-    targets = [target for unit in library.units for target in unit.targets]
-    targets += [defect.target for unit in library.units for defect in unit.defects if defect.target]
-    return tuple(coverage.in_order(build.archmap, {Target(each.processor) for each in targets}))
+    if package.declared:
+        return package.declared
+    defects = [defect for unit in library.units for defect in unit.defects]
+    targets = list(targets_in(filter(is_fat, package.members)))
+    if not targets and len(library.packages) == 1:
+        # hipBLASLt has no code of its own, so its files are all that tells.
+        named = [target for unit in library.units for target in unit.targets]
+        named += [defect.target for defect in defects if defect.target]
+        targets = coverage.in_order(build.archmap, {Target(each.processor) for each in named})
+    left_out = {
+        each.target.processor for each in defects if each.target and each.kind == "left-out"
+    }
+    return tuple(target for target in targets if target.processor not in left_out)
 
 
 def _parts_not_given(build: Build, package: Package) -> list[str]:

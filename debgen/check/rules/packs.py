@@ -52,6 +52,10 @@ def pack_missing(build: Build) -> Hits:
     for package, member, pack in _wanted_packs(build):
         if pack.state != "missing":
             continue
+        if pack.is_left_out:  # on purpose, unless the package still promises it
+            if pack.target.processor in {target.processor for target in build.promise_of(package)}:
+                yield Hit(at(package, member), f"its code for {pack.target} was left out")
+            continue
         split = build.split_of(package)
         if pack.package in given:
             yield Hit(at(package, member), f"{pack.package} lacks its pack for {pack.target}")

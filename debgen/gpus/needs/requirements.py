@@ -68,7 +68,8 @@ def units(
             found.append(with_near_gpus(archmap, _cut_unit(member, member.stub), member))
         elif not _is_code_file(member):
             if unit := _file_unit(member, suite):
-                unit = unit._replace(reader=readers.get(member.path))
+                is_extra = tensile.is_for_one_call(member.path)
+                unit = unit._replace(reader=readers.get(member.path), optional=is_extra)
                 found.append(with_near_gpus(archmap, unit, member))
         elif member.path not in claimed and not _is_tensiles(member, of_tensile):
             loose[kernel_directory(member.path)].append(member)

@@ -59,6 +59,11 @@ def is_reader(member: Member) -> bool:
     return mentions.reader_name(member) in VARIABLES and member.mentions != {"rocBLAS"}
 
 
+def is_for_one_call(path: str) -> bool:
+    """Only hipblasLtMatrixTransform() loads this, and sid's has code for few of its GPUs."""
+    return posixpath.basename(path).startswith("hipblasltTransform")
+
+
 def directory_of(path: str) -> str | None:
     """The kernel directory that this file is in, if it has a name that Tensile gives."""
     directory, name = posixpath.split(path)

@@ -113,7 +113,7 @@ def kernel_file_fault(archmap: ArchMap, member: Member, suite: Suite | None = No
     if named is None or member.kind != "file":
         return None
     if member.tensile and member.tensile.left_out:
-        return f"it was left out; {member.tensile.remedy}"
+        return None  # A placeholder is sound. It is for needs.tensile to miss the file.
     if not member.size:
         return "it is empty"
     if cause := problem(member):

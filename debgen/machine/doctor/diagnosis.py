@@ -201,10 +201,21 @@ class Doctor:
         for unit in library.units:
             yield from (f"{path}: {cause}" for path, cause in unit.warnings)
         yield from self._in_the_other_xnack_mode(library)
+        yield from self._for_some_calls(library)
         compressed = any(bundle.compression for each in library.members for bundle in each.bundles)
         if compressed and library.suite and library.suite.compressed_bundles_abort:
             where = f"its bundles are compressed, and on {library.suite.name}"
             yield f"{where} {COMPRESSED_BUNDLES_SYMPTOM}"
+
+    def _for_some_calls(self, library: Library) -> Iterator[str]:
+        """A file that the library works without, until a program makes the call that needs it."""
+        working = [each for each in self._asked_gpus if self._variables.answer(library, each).fit]
+        for unit in library.units:
+            if unit.optional and not unit.is_directory:
+                alone = replace(library, units=[unit])
+                lacking = [g.title for g in working if not self._variables.answer(alone, g).fit]
+                if lacking:
+                    yield f"calls that use {unit.path} fail on {', '.join(lacking)}"
 
     def _in_the_other_xnack_mode(self, library: Library) -> Iterator[str]:
         """Kernel files that are for one mode only, while the library's own code is for both."""
