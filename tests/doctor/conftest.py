@@ -1,3 +1,4 @@
 from tests.formats.conftest import library, linker, packages
+from tests.packs.conftest import stand_in
 
-__all__ = ["library", "linker", "packages"]
+__all__ = ["library", "linker", "packages", "stand_in"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from debgen.base.wording import COMPRESSED_BUNDLES_SYMPTOM, counted
 from debgen.formats import kernelfiles
 from debgen.formats.target_id import Target
-from debgen.gpus.archmap import ArchMap, Fit
+from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Gpu
 from debgen.gpus.needs import coverage
 from debgen.gpus.needs.coverage import Answer
@@ -15,7 +15,7 @@ from debgen.machine.doctor.fixes import Fix, merged, reinstall
 from debgen.machine.doctor.repairs import Repairer
 from debgen.machine.doctor.saving import Saver, Saving
 from debgen.machine.doctor.survey import Library, ScannedTree
-from debgen.machine.doctor.variables import Variables
+from debgen.machine.doctor.variables import Option, Variables
 from debgen.packs import paths
 
 
@@ -24,7 +24,6 @@ class GpuStatus:
     asked: AskedGpu
     causes: tuple[str, ...] = ()  # none if it has all that it needs
     uses: tuple[Target, ...] = ()
-    fit: Fit = Fit.NO
     fixes: tuple[Fix, ...] = ()  # all of them together
     never_built: bool = False
     excuse: str = ""  # why it does no harm that code is missing
@@ -90,34 +89,45 @@ class Doctor:
         return f"{change}. Run: {self._repairer.setup()}"
 
     def _judge(self, library: Library, asked: AskedGpu) -> GpuStatus:
-        """The cause decides the fix: damaged files first, then variables."""
+        """The cause decides the fix: a stray variable, damaged files, or code never built."""
         answer = self._variables.answer(library, asked)
         if broken := self._broken_files(library, asked, answer):
             return broken
         if answer.fit:
-            return GpuStatus(asked, uses=answer.uses, fit=answer.fit)
+            return GpuStatus(asked, uses=answer.uses)
 
         causes = _causes(library, answer)
-        repairs = self._repairer.fixes(library, answer.gpu, answer.gaps)
-        setting = self._variables.setting(library, asked)
-        is_forced = answer.gpu.processor != asked.target.processor
-        if any(fix.is_command for fix in repairs) and not (is_forced and setting):
-            return GpuStatus(asked, causes, fixes=tuple(merged(repairs)))
-        if setting and "HSA_XNACK" in setting[0]:
-            cause = f"its code for this GPU loads only with HSA_XNACK={setting[0]['HSA_XNACK']}"
-            return GpuStatus(asked, (*causes, cause) if repairs else (cause,), fixes=(setting[1],))
-        if setting and not any(setting[0].values()):  # It works once something is unset.
-            return GpuStatus(asked, causes, fixes=(setting[1],))
+        options = list(self._variables.options(library, asked))
+        working = next((option for option in options if option.answer.fit), None)
+        if working and working.only_unsets:
+            return GpuStatus(asked, causes, fixes=(working.fix,))
+        repairs = self._repairs(library, answer)
+        if any(fix.is_command for fix in repairs):
+            return GpuStatus(asked, causes, fixes=repairs)
+        if working and "HSA_XNACK" in working.change:
+            cause = f"its code for this GPU loads only with HSA_XNACK={working.change['HSA_XNACK']}"
+            return GpuStatus(asked, (*causes, cause) if repairs else (cause,), fixes=(working.fix,))
         if repairs:
-            return GpuStatus(asked, causes, fixes=tuple(merged(repairs)))
+            return GpuStatus(asked, causes, fixes=repairs)
+        return self._never_built(library, GpuStatus(asked, causes, never_built=True), options)
 
+    def _never_built(
+        self, library: Library, status: GpuStatus, options: Sequence[Option]
+    ) -> GpuStatus:
         # Only the library, or a wheel's records, can show that the directory was never there.
         if all(unit.optional and (unit.reader or library.wheel) for unit in library.units):
             excuse = "it was never built for this GPU, so PyTorch uses its slower attention"
-            return GpuStatus(asked, causes, never_built=True, excuse=excuse)
-        fixes = (setting[1],) if setting else ()
-        packing = self._packing(library, answer.gpu)
-        return GpuStatus(asked, causes, fixes=fixes, never_built=True, packing=packing)
+            return replace(status, excuse=excuse)
+        status = replace(status, packing=self._packing(library, status.asked.target))
+        for option in options:
+            # The code that an override would give it may itself have to be installed first.
+            repairs = self._repairs(library, option.answer)
+            if option.answer.fit or repairs:
+                return replace(status, fixes=(*repairs, option.fix))
+        return status
+
+    def _repairs(self, library: Library, answer: Answer) -> tuple[Fix, ...]:
+        return tuple(merged(self._repairer.fixes(library, answer.gpu, answer.gaps)))
 
     def _packing(self, library: Library, gpu: Target) -> Fix | None:
         if coverage.packing_would_serve(self._archmap, library.units, gpu, library.suite):

@@ -165,9 +165,9 @@ class Repairer:
             package = library.packages.get(next(below, ""))
         if package is None and defect.kind == "spoilt":
             return self._as_owner(defect.path, "rm", self.tree.as_typed(defect.path))
-        if package is None or (
-            defect.kind == "spoilt" and self._is_as_shipped(library, defect.path)
-        ):
+        if package is None or self._is_as_shipped(library, defect.path):
+            if defect.kind == "left-out":
+                return in_words(f"{library.name} was made for other GPUs: install Debian's again")
             return in_words(f"{library.name} was built so: use another version, and report a bug")
         return reinstall([package.qualified_name])
 

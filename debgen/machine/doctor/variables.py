@@ -5,6 +5,7 @@ Each candidate is tried on paper first, so only one that works is ever printed.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from debgen.gpus import override, visible
 from debgen.gpus.archmap import OVERRIDE, ArchMap, Fit
@@ -18,6 +19,16 @@ from debgen.machine.doctor.survey import Library
 NEAR_SWITCH = "AMDGPU_PACKS_NEAR"
 
 Change = Mapping[str, str | None]  # None unsets a variable
+
+
+class Option(NamedTuple):
+    change: Change
+    fix: Fix
+    answer: Answer  # once the change is made
+
+    @property
+    def only_unsets(self) -> bool:
+        return not any(self.change.values())
 
 
 @dataclass(frozen=True)
@@ -34,10 +45,9 @@ class Variables:
         if environment.get(NEAR_SWITCH) == "0":
             units = [unit._replace(near=frozenset()) for unit in units]
         gpu = asked.as_seen(self.archmap, library.suite, environment)
-        answer = coverage.answer(self.archmap, units, gpu, library.suite)
         if cause := self._wrong_override(library, asked, environment):
             return Answer(gpu, Fit.NO, (), (), (cause,))
-        return answer
+        return coverage.answer(self.archmap, units, gpu, library.suite)
 
     def _wrong_override(
         self, library: Library, asked: AskedGpu, environment: Mapping[str, str]
@@ -53,12 +63,12 @@ class Variables:
                 return f"{name} gives it {forced} code, which is for another generation"
         return None
 
-    def setting(self, library: Library, asked: AskedGpu) -> tuple[Change, Fix] | None:
-        """A change that serves this GPU and, for this library, costs no other one."""
+    def options(self, library: Library, asked: AskedGpu) -> Iterator[Option]:
+        """The changes that might serve this GPU and, for this library, cost no other one."""
         for change in self._candidates(library, asked):
-            if self.answer(library, asked, change).fit and not self._harms(library, asked, change):
-                return change, Fix(_command(change), remark=self._limits(library, asked, change))
-        return None
+            if not self._harms(library, asked, change):
+                fix = Fix(_command(change), remark=self._limits(library, asked, change))
+                yield Option(change, fix, self.answer(library, asked, change))
 
     def hiding(self, kept: Sequence[Gpu]) -> Fix | None:
         command = visible.hiding(self._cards(), kept, self.environment)
