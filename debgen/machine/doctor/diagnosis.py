@@ -212,10 +212,18 @@ class Doctor:
             yield from (f"{path}: {cause}" for path, cause in unit.warnings)
         yield from self._in_the_other_xnack_mode(library)
         yield from self._for_some_calls(library)
-        compressed = any(bundle.compression for each in library.members for bundle in each.bundles)
-        if compressed and library.suite and library.suite.compressed_bundles_abort:
-            where = f"its bundles are compressed, and on {library.suite.name}"
-            yield f"{where} {COMPRESSED_BUNDLES_SYMPTOM}"
+        yield from self._compressed_bundles(library)
+
+    def _compressed_bundles(self, library: Library) -> Iterator[str]:
+        suite = library.suite
+        if not (suite and suite.compressed_bundles_abort):
+            return
+        bundles = [bundle for member in library.members for bundle in member.bundles]
+        # One small file is all that a packed hipBLASLt has left of them.
+        least = 2 if any(member.tensile for member in library.members) else 1
+        is_off = self._environment.get("AMD_COMGR_CACHE") == "0"
+        if sum(1 for bundle in bundles if bundle.compression) >= least and not is_off:
+            yield f"its bundles are compressed, and on {suite.name} {COMPRESSED_BUNDLES_SYMPTOM}"
 
     def _for_some_calls(self, library: Library) -> Iterator[str]:
         """A file that the library works without, until a program makes the call that needs it."""

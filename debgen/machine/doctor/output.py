@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from debgen.base.wording import MISSING_CODE_SYMPTOM, amount, printable, table
+from debgen.base.wording import amount, printable, table
 from debgen.formats.model import Member
 from debgen.machine.doctor.asked import AskedGpu
 from debgen.machine.doctor.diagnosis import Diagnosis, GpuStatus
@@ -120,7 +120,7 @@ def _details(found: Examination) -> Iterator[str]:
             elif not (status.fixes or status.packing):
                 yield "  no command fixes this: it takes a build that has this GPU's code"
     if any(_fails_silently(each) for each in found.diagnoses):
-        yield MISSING_CODE_SYMPTOM
+        yield "Without its code, such a library may crash, or return success without computing."
 
 
 def _fails_silently(diagnosis: Diagnosis) -> bool:
