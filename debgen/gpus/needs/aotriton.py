@@ -14,7 +14,7 @@ from debgen.formats.listing import Listing
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
-from debgen.gpus.needs.unit import Defect, Unit, dangling
+from debgen.gpus.needs.unit import Defect, Unit, dangling, soname
 
 IMAGES = "aotriton.images"
 # What AMD builds it for. This stands in for a library that names no family itself.
@@ -53,8 +53,8 @@ def units(
             homes = [posixpath.dirname(name.path) for name in (member, *listing.links_to(member))]
             places = [posixpath.join(home, IMAGES) for home in homes]
             present = [place for place in places if place in images]
-            # Early releases have their kernels built in.
-            if present or member.mentions:
+            # Early releases have their kernels built in, and no version in their SONAME.
+            if present or member.mentions or ".so." in soname(member):
                 readers[(present or places)[0]] = member
     return [
         _unit(archmap, path, images[path], readers.get(path), listing)

@@ -285,12 +285,12 @@ class _Visit:
     def _source_kernels(self) -> Iterator[Defect | None]:
         prefix = "Kernels.so-000-"
         is_named = self.reader is not None and prefix in self.reader.mentions
-        if is_named or any(name.startswith(prefix) for name in self.all_names):
+        if is_named or self._any_file(prefix):
             yield self._code(prefix + self.gpu.processor, ".hsaco")
 
     def _extensions(self) -> Iterator[Defect | None]:
         """hipBLASLt's own files. Later releases have one for each ISA, under a longer name."""
-        for usual, prefix in self._wanted_by_reader():
+        for usual, prefix in self._wanted_extensions():
             names = self.tree.listing.names(self.directory)
             found = [name for name in names if name.startswith(prefix) and self._is_for_gpu(name)]
             yield self._fault(found[0] if found else usual)
@@ -298,18 +298,21 @@ class _Visit:
         if extensions and f"extop_{self.gpu.processor}.co" in extensions.mentions:
             yield self._fault(f"extop_{self.gpu.processor}.co")
 
-    def _wanted_by_reader(self) -> Iterator[tuple[str, str]]:
+    def _wanted_extensions(self) -> Iterator[tuple[str, str]]:
         """Each file's usual name, and how all of its names begin."""
-        if self.reader is None or mentions.reader_name(self.reader) != "hipblaslt":
-            return
-        words = self.reader.mentions
-        # For a library that tells nothing of itself: the mapping came with SONAME version 1.
-        is_first_series = soname(self.reader).endswith(".so.0")
-        if "TensileLiteLibrary" in words or not (words or is_first_series):
+        words = set(self.reader.mentions if self.reader else ())
+        # The files that remain may tell too, as may the SONAME: the mapping came with version 1.
+        is_recent = self.reader and re.match(r"libhipblaslt.*\.so\.[1-9]", soname(self.reader))
+        if (is_recent and not words) or self._any_file("TensileLiteLibrary_lazy_"):
+            words.add("TensileLiteLibrary")
+        if "TensileLiteLibrary" in words:
             yield "TensileLiteLibrary_lazy_Mapping.dat", "TensileLiteLibrary_lazy_"
         for prefix, suffix in ("hipblasltExtOpLibrary", ".dat"), ("hipblasltTransform", ".hsaco"):
             if prefix in words:
                 yield prefix + suffix, prefix
+
+    def _any_file(self, prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in self.all_names)
 
     def _is_for_gpu(self, name: str) -> bool:
         target = named_target(name, self.tree.archmap)

@@ -76,16 +76,16 @@ def _verdict(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
     total = len(found.diagnoses)
     if not total:
         return f"{place}: nothing was judged, since no library with AMD GPU code was found."
+    everything = "every library" if total > 1 else "the library"
     failing = [each for each in found.diagnoses if any(status.fails for status in each.statuses)]
     if failing:
         gpus = dict.fromkeys(status.asked.title for status in found.statuses if status.fails)
-        some = f"{len(failing)} of {total} libraries" if total > 1 else "the library"
+        some = everything if len(failing) == total else f"{len(failing)} of {total} libraries"
         return f"{place}: {some} will fail on {', '.join(gpus)}."
     if found.is_open:
         return f"{place}: cannot tell, since a library's .kpack files are not here."
-    everything = f"all {total} libraries have" if total > 1 else "the library has"
     served = [asked.title for asked in asked_gpus if _is_served(found, asked)]
-    return f"{place}: {everything} what is needed{' for ' if served else ''}{', '.join(served)}."
+    return f"{place}: {everything} has what is needed{' for ' if served else ''}{', '.join(served)}."
 
 
 def _is_served(found: Examination, asked: AskedGpu) -> bool:
