@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -176,6 +177,25 @@ def test_an_upgrade_that_setup_has_not_seen(tmp_path, only):
     assert "works\n" in text and "Stale: libfoo0 was upgraded from 1" in text
 
 
+def test_a_cut_of_the_last_release_is_to_be_packed(tmp_path, only):
+    image = set_up_for_gfx1030(tmp_path, only)
+    record = setuprecord.read(image.root)
+    lossy = {"libfoo0": replace(record.packages["libfoo0"], lossy=True)}
+    setuprecord.write(replace(record, packages=lossy), image.root)
+    assert "without computing. To pack it, run `sudo debgen setup`." in image.text()
+
+
+def test_what_setup_was_told_to_keep_is_no_saving(tmp_path, library):
+    image = with_blas(tmp_path, library, "gfx1030")
+
+    def saving(**settings):
+        setuprecord.write(SetupRecord(SetupSettings(**settings)), image.root)
+        return image.doctor()["libraries"][0]["saving"]
+
+    everything = saving(named=True, all_gpus=True)
+    assert saving(gpus=("gfx1030",)) > everything > saving(exclude=("libfoo*",)) == 0
+
+
 def test_a_record_that_was_edited_by_hand(tmp_path, library):
     image = with_blas(tmp_path, library, "gfx1030")
     setuprecord.write(SetupRecord(SetupSettings(gpus=(1030,))), image.root)
@@ -316,7 +336,8 @@ def test_the_saving_command_keeps_what_an_integrated_gpu_can_use(tmp_path, libra
     copy = shutil.copy(library, tmp_path / "libfoo.so")
     text = debgen("doctor", copy, "--sysfs", sysfs).stdout
     debgen(*shlex.split(text.splitlines()[-1].partition(": debgen ")[2]))
-    assert sorted(samples.targets_in(copy)[0]) == ["gfx1030", "gfx1100"]
+    (found,) = doctor(copy, "--gpu=gfx1030,gfx1100,gfx906", status=1)["libraries"]
+    assert [gpu["loads"] for gpu in found["gpus"]] == [True, True, False]
 
 
 def test_a_lone_library_a_damaged_one_and_a_package(tmp_path, library):

@@ -82,7 +82,7 @@ class Doctor:
         known = settings.isas(self._archmap) | set(settings.ignored)
         cards = [card for asked in self._asked_gpus for card in asked.cards]
         new = [str(card) for card in cards if card.isa not in known]
-        if not (new and known):
+        if not new:
             return None
         kept = ", ".join([*settings.groups, *settings.gpus])
         change = f"This system was set up for {kept}, and now has {', '.join(new)}"
@@ -202,6 +202,11 @@ class Doctor:
                 yield f"{package.name} was upgraded from {before.version} after setup had cut it"
             elif before and not before.is_intact(self._tree.path):
                 yield f"{package.name}'s files have changed since setup cut them"
+            elif before and before.lossy:
+                yield (
+                    f"{package.name} was cut by debgen 0.2, and on another GPU may return success "
+                    f"without computing. To pack it, run `{self._repairer.setup()}`"
+                )
         for member in library.members:
             for pack in member.packs:
                 if pack.state == "foreign":

@@ -85,7 +85,9 @@ def _verdict(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
     if found.is_open:
         return f"{place}: cannot tell, since a library's .kpack files are not here."
     served = [asked.title for asked in asked_gpus if _is_served(found, asked)]
-    return f"{place}: {everything} has what is needed{' for ' if served else ''}{', '.join(served)}."
+    return (
+        f"{place}: {everything} has what is needed{' for ' if served else ''}{', '.join(served)}."
+    )
 
 
 def _is_served(found: Examination, asked: AskedGpu) -> bool:

@@ -36,7 +36,7 @@ class Repairer:
     def setup(self) -> Fix:
         """`--gpu` replaces setup's list, so it has to name what is kept today as well."""
         settings = self.tree.record.settings if self.tree.record else None
-        if self.detected:
+        if self.detected or (settings and settings.all_gpus):
             left_out = settings and any(gpu.processor in settings.ignored for gpu in self.gpus)
             return Fix("sudo debgen setup --detected" if left_out else "sudo debgen setup")
         groups = settings.groups if settings else ()

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from debgen.base import names
+from debgen.formats.exclude import covers
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs import aotriton, coverage
 from debgen.machine.doctor.fixes import Fix
 from debgen.machine.doctor.survey import Library, ScannedTree
+from debgen.machine.setuprecord import SetupSettings
 from debgen.packs import table
 from debgen.packs.summary import summarise
 
@@ -32,19 +34,37 @@ class Saver:
         # slim refuses to keep a GPU that some file lacks. Then every GPU's code is kept.
         units = [unit for each in tree.libraries if not each.packages for unit in each.units]
         units = [unit for unit in units if not unit.optional] or units
-        self._slim_names_gpus = all(coverage.near_cover(archmap, units, gpu)[0].fit for gpu in gpus)
+        served = all(coverage.near_cover(archmap, units, gpu)[0].fit for gpu in gpus)
+        self._gpus_for_slim = self._gpus if served else []
+        # The forecast counts on that being dropped, which setup does by itself.
+        members = [m for each in tree.libraries if not each.packages for m in each.members]
+        usages = summarise(archmap, members).targets.values()
+        self._has_debug_information = any(usage.debug and usage.plain for usage in usages)
 
     def of(self, library: Library) -> Saving:
-        if library.split:
-            return Saving(self._in_spare_groups(library), self._setup)
         if library.packages:
-            return Saving(self._by_packing(library.members, self._gpus), self._setup)
+            return Saving(self._by_setup(library), self._setup)
         # Neither command follows a link out of the place that it is given.
         members = [m for m in library.members if not (m.link or m.path.startswith("../"))]
-        gpus = self._gpus if self._slim_names_gpus else []
-        keep = f" --gpu {','.join(map(str, gpus))}" if gpus else ""
-        fix = Fix(f"debgen slim --in-place{keep}", (self._place(library),))
-        return Saving(self._by_packing(members, gpus), fix)
+        words = ["debgen slim --in-place"]
+        if self._has_debug_information:
+            words.append("--strip-debug")
+        if self._gpus_for_slim:
+            words.append(f"--gpu {','.join(map(str, self._gpus_for_slim))}")
+        fix = Fix(" ".join(words), (self._place(library),))
+        return Saving(self._by_packing(members, self._gpus_for_slim), fix)
+
+    def _by_setup(self, library: Library) -> int:
+        """setup remembers what it was told to keep."""
+        settings = self._tree.record.settings if self._tree.record else SetupSettings()
+        for package in library.distinct_packages:
+            if any(covers(pattern, package.qualified_name) for pattern in settings.exclude):
+                return 0
+        named = sorted(settings.isas(self._archmap)) if settings.named else []
+        gpus = [*self._gpus, *map(Target, named)]
+        if library.split:
+            return self._in_spare_groups(library, gpus)
+        return self._by_packing(library.members, gpus)
 
     def _place(self, library: Library) -> str:
         """A library and its kernel files must be packed together."""
@@ -57,11 +77,11 @@ class Saver:
         above = os.path.commonpath([self._tree.on_disk(os.path.dirname(path)) for path in paths])
         return above.removesuffix(f"/{aotriton.IMAGES}")  # slim knows them by that name
 
-    def _in_spare_groups(self, library: Library) -> int:
+    def _in_spare_groups(self, library: Library, gpus: Sequence[Target]) -> int:
         """Of a library that is split, only whole group packages can go."""
         assert library.split
         built = library.split.built
-        kept = self._kept([target for targets in built.values() for target in targets], self._gpus)
+        kept = self._kept([target for targets in built.values() for target in targets], gpus)
         spare = {
             names.group_package(library.name, group)
             for group, targets in built.items()
