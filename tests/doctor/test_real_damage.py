@@ -21,7 +21,7 @@ from tests.packs.standin import LIB
 from tests.support.archive import binary_package, unpacked_package
 from tests.support.cli import debgen
 
-from .trees import doctor
+from .trees import doctor, write
 
 pytestmark = pytest.mark.chroot
 
@@ -92,6 +92,8 @@ class Tree:
     def __init__(self, library, name, gpu):
         self.library, self.name, self.gpu = library, name, gpu
         self.root = library.shared / name
+        # The chroot has the loader, and doctor runs outside that.
+        write(self.root, {f"lib/{loader().name}": loader().read_bytes()})
 
     def behaviour(self):
         workloads = WORKLOADS[self.library.package.rstrip("0123456789")]
@@ -103,7 +105,7 @@ class Tree:
     def doctor(self):
         """Its exit status and warnings."""
         arguments = (self.root, "--gpu", self.gpu, "--suite", self.library.suite)
-        said = debgen("doctor", *arguments, status=None, env={"LD_LIBRARY_PATH": loader().parent})
+        said = debgen("doctor", *arguments, status=None)
         return said.returncode, [line for line in said.stdout.splitlines() if "Warning" in line]
 
     def check(self):

@@ -51,7 +51,7 @@ class _Library:
         """isa-data-empty and gpu-code-damaged name a spoilt file, and pack-missing a group's."""
         file = self._listing.file(defect.path)
         if file is None:
-            return package_of_stored(defect.elsewhere) is not None
+            return package_of_stored(defect.elsewhere) in {each.name for each in self.packages}
         return bool(file.error or kernel_file_fault(self.archmap, file))
 
     def lacks(self, target: Target) -> Iterator[_Lack]:

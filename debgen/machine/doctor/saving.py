@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from debgen.base import names
-from debgen.formats.exclude import covers
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs import aotriton, coverage
 from debgen.machine.doctor.fixes import Fix
 from debgen.machine.doctor.survey import Library, ScannedTree
+from debgen.machine.setup.unsplit import is_excluded
 from debgen.machine.setuprecord import SetupSettings
 from debgen.packs import table
 from debgen.packs.summary import summarise
@@ -58,7 +58,7 @@ class Saver:
         """setup remembers what it was told to keep."""
         settings = self._tree.record.settings if self._tree.record else SetupSettings()
         for package in library.distinct_packages:
-            if any(covers(pattern, package.qualified_name) for pattern in settings.exclude):
+            if is_excluded(package, settings):
                 return 0
         named = sorted(settings.isas(self._archmap)) if settings.named else []
         gpus = [*self._gpus, *map(Target, named)]
