@@ -21,7 +21,7 @@ from tests.support.cli import debgen
 from tests.support.sysfs import write_sysfs
 
 from .image import LIB, LOADER, Image
-from .trees import write
+from .trees import doctor, write
 
 FOO = f"{LIB}/libfoo.so.0"
 TENSILE = f"{LIB}/rocblas/library"
@@ -305,7 +305,7 @@ def test_a_venv_is_slimmed_by_the_printed_command_and_then_lacks_another_gpu(tmp
     text = debgen("doctor", venv, "--gpu=gfx1030").stdout
     assert [line.split()[0] for line in text.splitlines()[3:5]] == ["foo/blas/", "foo/libfoo.so"]
     debgen(*shlex.split(text.splitlines()[-1].partition(": debgen ")[2]))
-    debgen("doctor", venv, "--gpu=gfx1030")
+    assert doctor(venv, "--gpu=gfx1030")["libraries"][1]["saving"] == 0
 
     (tree,) = json.loads(debgen("doctor", "--json", venv, "--gpu=gfx1100", status=1).stdout)[
         "trees"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.formats.samples import code_object
+from tests.formats.samples import bundle, code_object
 from tests.support.cli import debgen
 
 from . import trees
@@ -137,6 +137,13 @@ def test_a_library_that_tells_nothing_is_known_by_its_soname(tmp_path, linker):
     lost = write(tmp_path / "lost", without(files, "rocblas/", "Mapping"))
     said = causes(doctor(lost, "--gpu=gfx1100", status=1))
     assert "rocblas/library/: this directory" in said and "Mapping.dat: it is missing" in said
+
+
+def test_a_file_for_one_call_that_lacks_a_gpu_is_a_warning(tmp_path, linker):
+    """As in sid's hipBLASLt, whose matmuls work all the same."""
+    files = trees.hipblaslt(linker) | {f"{LT}/hipblasltTransform.hsaco": bundle(["gfx90a"])}
+    (found,) = doctor(write(tmp_path, files), "--gpu=gfx90a,gfx1100")["libraries"]
+    assert found["warnings"] == [f"calls that use {LT}/hipblasltTransform.hsaco fail on gfx1100"]
 
 
 def test_rocblas_without_tensile_needs_no_files(tmp_path, linker):

@@ -47,6 +47,11 @@ def test_packing_serves_a_near_gpu_and_ends_the_advice_to_override(tmp_path, lin
     assert cure(lib, "--gpu=gfx1031", env={"AMDGPU_PACKS_NEAR": "0"}) == ["unset AMDGPU_PACKS_NEAR"]
 
 
+def test_kernel_files_follow_their_library_to_a_near_gpu(root):
+    said = debgen("slim", "--in-place", "--dry-run", "--gpu=gfx1031", root)
+    assert "that runs with no variable to set" in said.stdout + said.stderr
+
+
 def test_a_library_that_the_map_does_not_list_still_needs_the_override(tmp_path, linker):
     lib = write(tmp_path, {"libfoo.so.0": fat(linker, "libfoo.so.0")})
     assert "neighbour" not in debgen("doctor", lib, "--gpu=gfx1031", status=1).stdout

@@ -93,27 +93,31 @@ def _tensile_units(
     directories: tensile.Directories, members: Sequence[Member], preferred: Mapping[str, str]
 ) -> list[Unit]:
     """One for each library that uses Tensile, and for each kernel directory that has none."""
+    archmap = directories.archmap
     found = []
-    accounted_for: set[str] = set()
-    homes = []
-    for reader in filter(tensile.is_reader, members if directories.complete else ()):
+    by_home = {}  # each library, by the directory that has its name
+    for reader in filter(tensile.is_reader, members):
         name = mentions.reader_name(reader) or ""
-        unit = directories.of_reader(reader, preferred.get(tensile.VARIABLES[name]))
-        found.append(with_near_gpus(directories.archmap, unit, reader))
-        accounted_for.update(found[-1].files)
-        homes.append(posixpath.join(posixpath.dirname(reader.path), name, ""))
+        by_home[posixpath.join(posixpath.dirname(reader.path), name, "")] = reader
+        if directories.complete:
+            unit = directories.of_reader(reader, preferred.get(tensile.VARIABLES[name]))
+            found.append(with_near_gpus(archmap, unit, reader))
 
-    orphans: dict[str, None] = {}
+    opened = {path for unit in found for path in unit.files}
+    others: dict[str, bool] = {}  # every kernel directory, and whether a library opens it
     for member in members:
         directory = tensile.directory_of(member.path)
-        # What lies beside a library's directory, as an older version's does, is never opened.
-        if directory is None or member.path.startswith(tuple(homes)):
+        if directory and member.named_target:
+            file = directories.listing.file(member.path) or member
+            others[directory] = others.get(directory, False) or file.path in opened
+    for directory, is_opened in others.items():
+        readers = [each for home, each in by_home.items() if f"{directory}/".startswith(home)]
+        # What lies beside a library's own directory, as an older version's does, is never opened.
+        if is_opened or (readers and directories.complete):
             continue
-        file = directories.listing.file(member.path)
-        is_taken = any(unit.path == f"{directory}/" for unit in found)
-        if member.named_target and not is_taken and not (file and file.path in accounted_for):
-            orphans[directory] = None
-    return found + [directories.unit(directory) for directory in orphans]
+        unit = directories.unit(directory)
+        found.append(with_near_gpus(archmap, unit, readers[0]) if readers else unit)
+    return found
 
 
 def _lost_readers(members: Sequence[Member], listing: Listing) -> list[Unit]:

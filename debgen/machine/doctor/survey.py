@@ -1,6 +1,5 @@
 """Find the GPU libraries in a tree, and who put each one there: dpkg, pip or nobody."""
 
-import functools
 import os
 import posixpath
 from collections import defaultdict
@@ -16,8 +15,8 @@ from debgen.gpus.archmap import ArchMap, Suite
 from debgen.gpus.needs import reach, requirements, tensile
 from debgen.gpus.needs.unit import Unit
 from debgen.machine import dpkg, installed, runtime, setuprecord
-from debgen.machine.doctor import linker, wheels
-from debgen.machine.doctor.wheels import Wheel
+from debgen.machine.doctor import linker
+from debgen.machine.doctor.wheels import Wheel, Wheels
 from debgen.machine.dpkg import InstalledPackage
 from debgen.machine.installed import SplitLibrary
 from debgen.packs.paths import DIRECTORY as PACKS_DIRECTORY
@@ -254,14 +253,13 @@ class _Sorter:
         for unit in self._units(self._named_suite):
             if _main_file(unit) not in owned:
                 by_main_file[unit.reader or unit.path].append(unit)
-        wheel_of = functools.cache(functools.partial(wheels.read, self._archmap))
+        wheels = Wheels(self._archmap)
         for name, units in sorted(by_main_file.items()):
             paths = [_main_file(units[0]), *(path for unit in units for path in unit.files)]
             members = [
                 self._members[path] for path in dict.fromkeys(paths) if path in self._members
             ]
-            record = wheels.record_of(self._tree.on_disk(paths[0]))
-            wheel = wheel_of(record) if record else None
+            wheel = wheels.owner_of(self._tree.on_disk(paths[0]))
             title = name.rpartition("site-packages/")[2] if wheel else name
             yield Library(title, members, units, self._named_suite, wheel=wheel)
 

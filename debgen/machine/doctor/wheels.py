@@ -4,18 +4,18 @@ import json
 import os
 import shlex
 import zipfile
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import unquote, urlparse
 
-from debgen.base.textfile import read_bytes, read_or_empty
+from debgen.base.textfile import read_or_empty
 from debgen.formats import kernelfiles
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.machine.doctor.fixes import Fix
 from debgen.machine.slim import piprecord
-
-_RECORD_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Wheel:
     """A distribution that pip or uv has installed."""
 
     about: str  # its .dist-info directory, on this machine
-    paths: frozenset[str]  # of all that it installed, on this machine
+    requirement: str  # foo==1.0
+    paths: Collection[str]  # of all that it installed, on this machine
     dropped: tuple[Target, ...]  # by `debgen slim`, or with files that someone deleted
 
     @property
@@ -35,12 +36,11 @@ class Wheel:
         return path in self.paths or any(each.startswith(f"{path}/") for each in self.paths)
 
     def reinstall(self) -> Fix:
-        name, _, version = os.path.basename(self.about).removesuffix(".dist-info").partition("-")
         if origin := self._origin():
             return Fix(self._installer(), (origin,))
         # PyPI has no local versions, such as 2.5.1+rocm6.2, and pip keeps no note of the index.
-        remark = "with the --index-url that it came from" if "+" in version else ""
-        return Fix(self._installer(), (f"{name}=={version}",), remark)
+        remark = "with the --index-url that it came from" if "+" in self.requirement else ""
+        return Fix(self._installer(), (self.requirement,), remark)
 
     def _installer(self) -> str:
         # site is VENV/lib/python3.N/site-packages.
@@ -73,26 +73,28 @@ class Wheel:
         return None
 
 
-def record_of(path: str) -> str | None:
-    """The RECORD of the wheel that installed this file."""
-    for record in piprecord.records_above(os.path.dirname(path)):
-        site = os.path.dirname(os.path.dirname(record))
-        if os.fsencode(os.path.relpath(path, site)) in read_bytes(record, _RECORD_BYTES):
-            return record
-    return None
+class Wheels:
+    """Finds the wheel of a file. Each RECORD is read once."""
 
+    def __init__(self, archmap: ArchMap) -> None:
+        self._archmap = archmap
+        self._by_record: dict[str, Wheel] = {}
 
-def read(archmap: ArchMap, record: str) -> Wheel:
-    about = os.path.dirname(record)
-    site = os.path.dirname(about)
-    dropped = set(piprecord.dropped_in(read_or_empty(os.path.join(about, piprecord.LABEL))))
-    paths = set()
-    for row in read_bytes(record, _RECORD_BYTES).splitlines():
-        name = os.fsdecode(row.rsplit(b",", 2)[0].strip(b'"'))
-        path = os.path.normpath(os.path.join(site, name))
-        paths.add(path)
+    def owner_of(self, path: str) -> Wheel | None:
+        for record in piprecord.records_above(os.path.dirname(path)):
+            if record not in self._by_record:
+                self._by_record[record] = self._read(record)
+            if path in self._by_record[record].paths:
+                return self._by_record[record]
+        return None
+
+    def _read(self, record: str) -> Wheel:
+        about = os.path.dirname(record)
+        distribution = piprecord.read(Path(record))
+        dropped = set(piprecord.dropped_in(read_or_empty(os.path.join(about, piprecord.LABEL))))
         # Images are often made smaller with `rm -r`, which leaves RECORD as it was.
-        if "gfx" in name and not os.path.lexists(path):
-            found = kernelfiles.recognise(name, archmap)
-            dropped.update(found.targets if found else ())
-    return Wheel(about, frozenset(paths), tuple(sorted(dropped)))
+        for path in distribution.rows:
+            if "gfx" in path and not os.path.lexists(path):
+                found = kernelfiles.recognise(path, self._archmap)
+                dropped.update(found.targets if found else ())
+        return Wheel(about, distribution.requirement, distribution.rows, tuple(sorted(dropped)))

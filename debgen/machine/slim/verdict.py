@@ -58,7 +58,8 @@ def _units(archmap: ArchMap, members: Sequence[Member]) -> tuple[list[Unit], lis
     loose: list[Unit] = []
     for unit in requirements.units(archmap, members):
         is_loose = unit.path in with_bare_code and unit.path not in with_named_code
-        (loose if is_loose else needed).append(unit)
+        if not unit.optional:
+            (loose if is_loose else needed).append(unit)
     # PyTorch does without AOTriton's kernels, so they decide only where there is nothing else.
     return needed or aotriton.units(archmap, members), loose
 
