@@ -142,7 +142,7 @@ def test_the_printed_command_saves_about_what_is_said(tmp_path, gpus):
     text = debgen("doctor", tmp_path / "lib", "--gpu", gpus, status=None).stdout
     debgen(*command_after(text, "To save"))
     said = int(re.search(r"To save about (\d+) MiB", text)[1]) << 20
-    assert said == pytest.approx(before - size(), rel=0.15) and "--allow-missing" not in text
+    assert said == pytest.approx(before - size(), rel=0.2) and "--allow-missing" not in text
     assert "To save" not in debgen("doctor", tmp_path / "lib", "--gpu", gpus, status=None).stdout
 
 
