@@ -24,14 +24,14 @@ int kfd_ioctl(unsigned long request, void *arguments);
 uint64_t nanoseconds(); // the GPUs' clock
 
 // queues.cpp. These need the lock.
-struct Queue {
+struct UserQueue {
     unsigned gpu; // its position in $PRETEND_GPUS
     std::string processor;
     hsa_kernel_dispatch_packet_t *ring;
     uint64_t size; // in packets
     uint64_t *read_index;
 };
-uint32_t add_queue(const Queue &queue);
+uint32_t add_queue(const UserQueue &queue);
 void remove_queue(uint32_t id);
 
 // log.cpp. Needs the lock.

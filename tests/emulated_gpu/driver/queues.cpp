@@ -13,7 +13,7 @@
 // Every kind of packet has this one's size, and its header and completion signal at the same place.
 using Packet = hsa_kernel_dispatch_packet_t;
 
-static auto &queues = *new std::map<uint32_t, Queue>;
+static auto &queues = *new std::map<uint32_t, UserQueue>;
 
 static volatile int64_t *value_of(hsa_signal_t signal)
 {
@@ -54,7 +54,7 @@ static bool is_open(const hsa_amd_barrier_value_packet_t &barrier)
     }
 }
 
-static void dispatch(const Queue &queue, const Packet &packet)
+static void dispatch(const UserQueue &queue, const Packet &packet)
 {
     // A kernel may look at ROCr's record of the queue, of which the read index is a field.
     const char *record =
@@ -63,7 +63,7 @@ static void dispatch(const Queue &queue, const Packet &packet)
 }
 
 // Returns false if the packet has to wait, or has not been written yet.
-static bool process(const Queue &queue, const Packet &packet)
+static bool process(const UserQueue &queue, const Packet &packet)
 {
     switch (__atomic_load_n(&packet.header, __ATOMIC_ACQUIRE) & 0xff) {
     case HSA_PACKET_TYPE_INVALID:
@@ -79,7 +79,7 @@ static bool process(const Queue &queue, const Packet &packet)
     unimplemented("a packet with the header " + std::to_string(packet.header));
 }
 
-static void drain(const Queue &queue)
+static void drain(const UserQueue &queue)
 {
     for (;;) {
         Packet &packet = queue.ring[*queue.read_index % queue.size];
@@ -105,7 +105,7 @@ static void process_queues()
     }
 }
 
-uint32_t add_queue(const Queue &queue)
+uint32_t add_queue(const UserQueue &queue)
 {
     static uint32_t last_id;
     if (last_id == 0)
