@@ -20,7 +20,13 @@ def _packages(suite):
     def make(directory):
         source = copy_source(directory / "source")
         with Chroot(suite, "build", build_dependencies(), directory) as machine:
-            toy.build(machine, source, "-B -nc")
+            toy.build(
+                machine,
+                source,
+                "-B -nc -Pnocheck",
+                env={"DEB_BUILD_OPTIONS": "nocheck noautodbgsym"},
+            )
+        next(directory.glob("debgen_*.deb")).unlink()
         shutil.rmtree(source)
         control = f"""
             Package: debgen

@@ -89,6 +89,8 @@ def stand_in(machine, source):
 def test_it_adopts_checks_clean_and_builds_every_stanza(sid, tmp_path, source):
     _, package, libraries, *_ = SOURCES[source]
     tree = stand_in(sid, source)
+    if "ninja" in (tree / "debian/rules").read_text():
+        sid.run("apt-get install -y ninja-build")
     debgen("init", tree)
     toy.release(tree)
     toy.build(sid, tree, "-B -d", env=OPTIONS)
@@ -137,7 +139,7 @@ def test_a_first_packaging_builds_on_sid_and_pleases_lintian(sid, tmp_path):
     ignore = shutil.ignore_patterns("debian")
     tree = shutil.copytree(ROOT / "debian-examples/hipdemo", tmp_path / "hipdemo", ignore=ignore)
     (tree / "README.md").write_text("https://github.com/example/hipdemo\n")
-    sid.run("debgen init hipdemo")
+    sid.run("debgen init hipdemo", env={"DEBEMAIL": toy.MAINTAINER})
     build_source(sid, tree, "-F")
     assert lintian_faults(sid, "*.changes") == []
     assert not faults(check(*tmp_path.glob("*.changes")))
@@ -150,6 +152,9 @@ def test_a_first_packaging_builds_on_sid_and_pleases_lintian(sid, tmp_path):
 
 @pytest.mark.parametrize("example", ["hipdemo", "pytorch-rocm", "rocsparse"])
 def test_the_examples_please_sid_s_lintian(sid, tmp_path, example):
-    tree = shutil.copytree(ROOT / "debian-examples" / example, tmp_path / example)
+    tree = tmp_path / example
+    if example == "rocsparse":
+        upstream.unpack_upstream(tree, "trixie", "rocsparse")
+    shutil.copytree(ROOT / "debian-examples" / example, tree, dirs_exist_ok=True)
     build_source(sid, tree, "-F" if example == "hipdemo" else "-S -d -nc")
     assert lintian_faults(sid, "*.changes") == []

@@ -18,11 +18,10 @@ from debgen.machine import marker
 from tests.pretend_gpu import RUNTIME, PretendGpus
 from tests.repository import real
 from tests.source import debs
-from tests.support import toy
 from tests.support.archive import binary_package
-from tests.support.chroot import Chroot, image
+from tests.support.chroot import Chroot
 from tests.support.cli import debgen
-from tests.support.needs import need_tools
+from tests.support.piuparts import piuparts
 
 pytestmark = [pytest.mark.chroot, pytest.mark.long]
 
@@ -258,24 +257,10 @@ def test_lintian_finds_nothing_new(suite, package):
 @pytest.mark.parametrize("packages", ["rocrand", "stack"])
 def test_piuparts(suite, packages, tmp_path):
     """All install fresh and purge. rocRAND also goes through an upgrade from Debian's."""
-    need_tools("piuparts")
     stack = [one for one in LIBRARIES if real.INSTALLS_ONLY_ON.get(one[1], one[0]) == suite]
     libraries = stack if packages == "stack" else [(suite, "librocrand1")]
     paths = [real.debs(*one)[name] for one in libraries for name in parts_of(*one)]
     repository = real.repository(suite)
     paths.append(debs.deb(repository, names.LOADER_PACKAGE))
-    # apt's debconf hook makes this directory, for any package.
-    script = "#!/bin/sh\nmkdir -p /var/cache/debconf/tmp.ci\n"
-    scripts = toy.write_files(tmp_path / "scripts", {"post_chroot_unpack_debconf": script})
-    result = subprocess.run(
-        [
-            "unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child", "piuparts",
-            "--existing-chroot", image(suite, "minimal"), "-d", suite, "--keep-sources-list",
-            "--tmpdir", tmp_path, "--scriptsdir", scripts, "--no-eatmydata", "--no-adequate",
-            *(["--no-upgrade-test"] if packages == "stack" else []), *paths,
-        ],
-        stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False,
-    )  # fmt: skip
-    assert result.returncode == 0, result.stdout[-6000:] + result.stderr
-    assert "PASS: Installation and purging test." in result.stdout
-    assert ("PASS: Installation, upgrade and purging" in result.stdout) == (packages == "rocrand")
+    log = piuparts(suite, paths, tmp_path, *(["--no-upgrade-test"] if packages == "stack" else []))
+    assert ("PASS: Installation, upgrade and purging" in log) == (packages == "rocrand")

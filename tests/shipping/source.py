@@ -9,7 +9,7 @@ from debgen import __version__
 from tests.support.chroot import Chroot
 from tests.support.cli import ROOT
 
-DEB = f"debgen_{__version__}_all.deb"
+DEB = f"debgen_{__version__}_amd64.deb"
 LOADER_DEB = f"libamdgpu-packs1_{__version__}_*.deb"
 PORTABLE_DEB = f"debgen-portable-loader_{__version__}_*.deb"
 LIBRARIES = (
@@ -35,16 +35,27 @@ def copy_source(destination):
 
 
 def build_dependencies():
+    """Those of a build that runs no test."""
     field = Deb822((ROOT / "debian/control").read_text())["Build-Depends"]
     real = {"debhelper-compat": "debhelper", "dh-sequence-python3": "dh-python"}
-    return [real.get(name, name) for name in re.findall(r"^ ([a-z0-9-]+)", field, re.M)]
+    names = re.findall(r"^ ([a-z0-9-]+)(?!.*<!nocheck>)\b(?=[ ,])", field, re.M)
+    return [real.get(name, name) for name in names]
 
 
 def build_deb(suite, directory):
-    """Build the source and binary packages in `directory`, and leave lintian's report there."""
+    """Build the source and binary packages in `directory`, and leave lintian's report there.
+
+    Only on sid does the build run its tests, which `make test` runs by itself anyway.
+    """
     copy_source(directory / "debgen")
+    is_tested = suite == "sid"
+    options = {} if is_tested else {"DEB_BUILD_OPTIONS": "nocheck", "DEB_BUILD_PROFILES": "nocheck"}
     with Chroot(suite, "build", build_dependencies(), directory) as builder:
-        log = builder.run("dpkg-buildpackage -us -uc -Zgzip -z1", cwd="/build/debgen").stdout
-        assert "+ debgen generate --check" in log, f"the build did not run its test:\n{log}"
+        if is_tested:
+            builder.run("apt-get -qq build-dep --no-install-recommends ./debgen")
+        build = builder.run(
+            "dpkg-buildpackage -us -uc -Zgzip -z1", cwd="/build/debgen", env=options
+        )
+        (directory / "build.log").write_text(build.stdout)
         report = builder.run("lintian --allow-root --fail-on none *.changes")
         (directory / "lintian.txt").write_text(report.stdout)
