@@ -20,20 +20,12 @@ from debgen.cli.completion import with_names
 from debgen.cli.options import remember_archmap, say
 from debgen.machine.setup import release_0_2
 
-COMMANDS = (
-    "init",
-    "generate",
-    "revert",
-    "check",
-    "detect",
-    "doctor",
-    "run",
-    "targets",
-    "inspect",
-    "slim",
-    "setup",
-    "convert",
-)
+_BY_READER = {
+    "To make ROCm smaller": ("setup", "slim", "convert"),
+    "To find out what a GPU needs": ("detect", "doctor", "run"),
+    "For package maintainers": ("inspect", "init", "generate", "check", "revert", "targets"),
+}
+COMMANDS = tuple(name for names in _BY_READER.values() for name in names)
 # Where the nearest spelling would mislead: "lint" is closest to "init", which writes.
 _SYNONYMS = {
     "lint": "check", "split": "init", "update": "generate", "merge": "revert", "list": "targets",
@@ -48,6 +40,14 @@ _BUG_REPORT = (
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in _BY_READER.items():
+            commands = {name: self.get_command(ctx, name) for name in names}
+            rows = [(n.ljust(width), c.short_help or "") for n, c in commands.items() if c]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # As click does from 8.2 on. Earlier ones exit with 0.
@@ -85,7 +85,7 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="debgen", message="%(prog)s %(version)s")
 @remember_archmap
 def cli() -> None:
-    """Split Debian's ROCm packages by GPU group, and find the package that a GPU needs.
+    """Make AMD's ROCm libraries small, and find the package that a GPU needs.
 
     `debgen COMMAND --help` explains a command. Results go to standard output, and messages to
     standard error.
@@ -95,8 +95,9 @@ def cli() -> None:
 
     \b
     Examples:
-      debgen init && dpkg-buildpackage -b
       debgen detect librocsparse0
+      sudo debgen setup
+      debgen init && dpkg-buildpackage -b
     """
     # After an upgrade by pip, nothing else can tell such a machine.
     if release_0_2.has_its_hook() and click.get_current_context().invoked_subcommand != "setup":
