@@ -10,6 +10,7 @@ from .trees import FALLBACK, KERNELS, TUNED, below, causes, doctor, index, write
 
 OWN = TUNED.format("gfx1100")
 INDEX = "TensileLibrary_lazy_gfx1100.dat"
+STORED = "../../../amdgpu-packs/libx-gfx11/0123456789.zst"
 LT = "hipblaslt/library"
 
 
@@ -50,6 +51,10 @@ ROCBLAS_FAULTS = {
     "generic names": (lambda f: renamed(f, "gfx1100", "gfx11-generic"), "by the GPU's own name"),
     "dangling link": (
         lambda f: f | {f"{KERNELS}/{OWN}.co": ("symlink", "/nix/store/gone")}, "leads nowhere"
+    ),
+    "link into a package that the build lacks": (
+        lambda f: f | {f"{KERNELS}/{OWN}.co": ("symlink", STORED)},
+        "libx-gfx11 has it",
     ),
     "link to itself": (
         lambda f: f | {f"{KERNELS}/{OWN}.dat": ("symlink", f"{OWN}.dat")}, "leads nowhere"
