@@ -1,16 +1,7 @@
 #include "pack.h"
 
 #include <string.h>
-
-#ifdef PACKS_WITHOUT_ZSTD_H
-/* For a build where only libzstd itself is installed. */
-typedef struct ZSTD_DCtx_s ZSTD_DCtx;
-ZSTD_DCtx *ZSTD_createDCtx(void);
-size_t ZSTD_freeDCtx(ZSTD_DCtx *);
-size_t ZSTD_decompressDCtx(ZSTD_DCtx *, void *to, size_t capacity, const void *from, size_t size);
-#else
 #include <zstd.h>
-#endif
 
 #define LARGEST_PACK ((uint64_t)16 << 30)
 #define ADLER_MODULUS 65521

@@ -36,7 +36,7 @@ static bool hip_has_code(const struct hip *hip, struct use use, int device)
     return status == HIP_SUCCESS;
 }
 
-enum verdict { FINE_EVERYWHERE, FINE_HERE, NO_CODE };
+enum verdict { FINE_EVERYWHERE, FINE_HERE, NO_CODE, NO_DEVICE };
 
 /* Without `symbol`, which format 1 does not tell, the code may be in any bundle. */
 static enum verdict judge(struct module *module, const struct symbol *symbol, struct use use)
@@ -49,7 +49,7 @@ static enum verdict judge(struct module *module, const struct symbol *symbol, st
      */
     int device = devices ? device_of(module->hip, use.stream) : -1;
     if (device < 0 || (size_t)device >= devices->count)
-        return FINE_HERE; /* The call will fail for its own reason. */
+        return NO_DEVICE; /* The call will fail for its own reason. */
     /* A template's kernel that two files export has one address, and may have either's code. */
     bool is_certain = symbol && module_at(use.address) == module;
 
@@ -95,13 +95,33 @@ static enum verdict judge_use(struct use use)
     return verdict;
 }
 
+/* What stands in the table of ready symbols for one that is ready on this device, but not on all.
+ * An integrated GPU often has no code, and launches beside it should take no lock either. No
+ * address has these high bits, and the low ones give each device another slot. */
+static const void *key_on_device(const void *address, int device)
+{
+    uintptr_t number = (uintptr_t)device + 1;
+
+    if (device < 0 || number > UINT8_MAX)
+        return NULL;
+    return (const void *)((uintptr_t)address ^ number << 56 ^ number << 7);
+}
+
 int use_check(struct use use)
 {
+    if (!use.address)
+        return HIP_SUCCESS;
     int saved_errno = errno;
-    enum verdict verdict = use.address ? judge_use(use) : FINE_HERE;
+    const struct hip *hip = atomic_load(&only_runtime);
+    const void *here = hip ? key_on_device(use.address, device_of(hip, use.stream)) : NULL;
+    enum verdict verdict = FINE_HERE;
 
-    if (verdict == FINE_EVERYWHERE)
-        atomic_store_explicit(ready_slot(use.address), use.address, memory_order_release);
+    if (!here || !is_ready(here)) {
+        verdict = judge_use(use);
+        const void *key = verdict == FINE_EVERYWHERE ? use.address : here;
+        if (key && (verdict == FINE_EVERYWHERE || verdict == FINE_HERE))
+            atomic_store_explicit(ready_slot(key), key, memory_order_release);
+    }
     errno = saved_errno;
     return verdict == NO_CODE ? HIP_INVALID_DEVICE_FUNCTION : HIP_SUCCESS;
 }

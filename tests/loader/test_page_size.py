@@ -1,6 +1,7 @@
 """The cutter and the loader on arm64 with pages of 64 KiB, under QEMU."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +26,8 @@ def test_plain_and_compressed_packs_load_with_large_pages():
         shutil.copytree(sample.HOST, top, dirs_exist_ok=True)
         zstd = unpacked_package("bookworm", "libzstd1", "arm64")
         shutil.copy(next(zstd.rglob("libzstd.so.1")), top)
+        for header in Path("/usr/include").glob("zstd*.h"):
+            shutil.copy(header, top)
         for number in range(3):
             (top / f"{number}.bin").write_bytes(bundle(salt=number))
         (top / "gpu.s").write_text(sample.assembly(3))
@@ -32,7 +35,7 @@ def test_plain_and_compressed_packs_load_with_large_pages():
             "#include <unistd.h>\nint main() { return getpagesize() != 65536; }"
         )
         machine.run(f"""
-            export CPPFLAGS=-DPACKS_WITHOUT_ZSTD_H
+            export CPPFLAGS=-I/build
             make -C loader BUILD=/build CC={CC} LDLIBS=/build/libzstd.so.1
             {CC} -shared -fPIC runtime.c -Wl,-soname,libamdhip64.so.6 -o libamdhip64.so.6
             {CC} register.c gpu.s libamdhip64.so.6 -o fat

@@ -16,18 +16,18 @@ struct wrapper {
     const unsigned char *bundle;
 };
 
-/* Where the mapping that holds this address ends, or 0 if there is no /proc to tell. */
+/* Where the mapping that holds this address ends, or 0 if /proc does not tell. */
 static uintptr_t end_of_mapping(const void *address)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
-    uintptr_t start, end = 0;
+    uintptr_t start, end, found = 0;
 
     while (maps && fscanf(maps, "%lx-%lx%*[^\n]", &start, &end) == 2)
         if (start <= (uintptr_t)address && (uintptr_t)address < end)
-            break;
+            found = end;
     if (maps)
         fclose(maps);
-    return end;
+    return found;
 }
 
 /* $DEVICE is the one GPU that it has. */
