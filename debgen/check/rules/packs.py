@@ -10,6 +10,7 @@ from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, rule
 from debgen.check.rules.dependencies import certain_dependencies
 from debgen.check.split import GroupPackage
 from debgen.formats import faults
+from debgen.formats.links import follow, symlinks
 from debgen.formats.model import JoinedPack, Member
 from debgen.formats.tensilefile import package_of_stored
 from debgen.gpus.archmap import ArchMap
@@ -72,10 +73,10 @@ def _missing_behind_links(build: Build) -> Hits:
     given = {package.name for package in build.packages}
     stored = {(package.name, member.path) for package, member in build.files()}
     for package in build.packages:
+        read_link = symlinks(package.members)
         for link in package.members:
             holder = package_of_stored(link.link)
-            end = posixpath.normpath(posixpath.join(posixpath.dirname(link.path), link.link))
-            if holder in given and (holder, end) not in stored:
+            if holder in given and (holder, follow(link.path, read_link).end) not in stored:
                 yield Hit(at(package, link), f"{holder} lacks the file that this leads to")
 
 
