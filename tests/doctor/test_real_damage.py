@@ -175,6 +175,7 @@ def test_a_few_damages():
 @pytest.mark.long
 @pytest.mark.parametrize(("suite", "package", "gpu"), LIBRARIES)
 def test_many_damages(suite, package, gpu):
+    """DEBGEN_TEST_TRIALS sets the number of damages to each tree."""
     trials = int(os.environ.get("DEBGEN_TEST_TRIALS", "30"))
     with prepared(suite, package, gpu) as library:
         library.split_with_only(MAP.group_of(gpu).name)
