@@ -41,7 +41,7 @@ def write_source(tree):
     toy.write_files(tree, {"CMakeLists.txt": cmake, "debian/librocblas0.install": install})
     with open(tree / "debian/rules", "a") as rules:
         # As in Debian's rocBLAS, these tools must not touch the kernels.
-        for tool in ("dh_strip", "dh_dwz", "dh_shlibdeps"):
+        for tool in ("dh_strip", "dh_dwz", "dh_makeshlibs", "dh_shlibdeps"):
             rules.write(f"\noverride_{tool}:\n\t{tool} -X/library/\n")
     return tree
 
