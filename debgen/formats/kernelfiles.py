@@ -1,10 +1,9 @@
 """Recognise the per-ISA files of the kernel libraries: Tensile, MIOpen, AOTriton and kpack.
 
-slim deletes such a file, and a split moves it to its group's package. An ISA in a name is not
-enough for either: results/timings_gfx90a.dat is somebody's work. So a file counts only if it has
-the name that one of these libraries gives its files, or lies where that library keeps them.
-Other files are shared, and stay, but for two kinds: slim also deletes packs, and a split also moves
-a code object that is named after one ISA (packs/datafiles.py).
+A split moves such a file to its group's package, and keeping only some GPUs may drop it. An ISA in
+a name is not enough for either: results/timings_gfx90a.dat is somebody's work. So a file counts
+only if it has the name that one of these libraries gives its files, or lies where that library
+keeps them. packs/datafiles.py decides what happens to each.
 
 To teach debgen another library's files:
 
