@@ -62,7 +62,8 @@ def test_each_image_is_found(linker, sections, data):
 @pytest.mark.long
 @pytest.mark.chroot
 def test_what_clang_23_and_gcc_write():
-    with Chroot("sid", "build", ["clang-23", "clang-tools-23", "gcc-offload-amdgcn"]) as machine:
+    compilers = ["clang-23", "clang-tools-23", "llvm-23", "gcc-offload-amdgcn"]
+    with Chroot("sid", "build", compilers) as machine:
         hipcc.write_sources(machine.shared)
         (machine.shared / "openmp.c").write_text(OPENMP)
         machine.run("""
