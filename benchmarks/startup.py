@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from .harness import Result, Usage, race
 from .workbench import DEBIAN, PACKS, Workbench, path_in
 
-ROUNDS = 21
+ROUNDS = 11
 FOUR_PACKAGES = ("librocsparse1", "librocblas4", "librocsolver0", "libggml0-backend-hip")
 WHAT_THEY_NEED = ("libroctx64-4", "libfmt11", "libggml0", "libhipblas2", "libgomp1")
 FOUR_LIBRARIES = (
@@ -17,8 +17,6 @@ FOUR_LIBRARIES = (
 def measure() -> Iterator[Result]:
     with Workbench("trixie", ["librocsparse0"]) as bench:
         yield from dispatch(bench, "trixie's rocSPARSE", ["librocsparse.so.0"], 1, 1)
-    with Workbench("experimental", ["librocsparse1"], ["libroctx64-4"]) as bench:
-        yield from dispatch(bench, "experimental's rocSPARSE", ["librocsparse.so.1"], 0.85, 0.95)
     with Workbench("sid", FOUR_PACKAGES, WHAT_THEY_NEED) as bench:
         yield from dispatch(bench, "sid's rocSPARSE", ["librocsparse.so.1"], 0.85, 0.85)
         yield from dispatch(bench, "sid's four libraries", list(FOUR_LIBRARIES), 0.9, None)
@@ -30,6 +28,8 @@ def measure() -> Iterator[Result]:
         yield from side_by_side("sid's four libraries, only loaded", ours, debians, 0.7, 1)
         yield launches(bench, threads=1)
         yield launches(bench, threads=8)
+    with Workbench("experimental", ["librocsparse1"], ["libroctx64-4"]) as bench:
+        yield from dispatch(bench, "experimental's rocSPARSE", ["librocsparse.so.1"], 0.85, 0.95)
 
 
 def dispatch(
