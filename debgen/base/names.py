@@ -17,7 +17,6 @@ PACKAGE_NAME = r"[a-z0-9][a-z0-9+.-]+"
 SAME_VERSION = "(= ${binary:Version})"
 
 COMMON_SUFFIX = "-common"
-META_SUFFIX = "-meta"
 SLIM_SUFFIX = "-slim"
 DBGSYM_SUFFIX = "-dbgsym"
 CODE_PREFIX = "amdgpu-code-"
@@ -58,7 +57,7 @@ def all_groups(package: str) -> str:
 
 def meta(package: str) -> str:
     """The virtual package that only the metapackage provides."""
-    return f"{package}{META_SUFFIX}"
+    return f"{package}-meta"
 
 
 def code(group: str) -> str:
@@ -109,8 +108,3 @@ def package_for_soname(soname: str) -> str:
     """The package name that Debian Policy section 8.1 gives a SONAME."""
     name = re.sub(r"(\d)\.so\.", r"\1-", soname)
     return re.sub(r"\.so(\.|$)", "", name).replace("_", "-").lower()
-
-
-def selector_path(package: str, triplet: str) -> str:
-    """The rebuild method's selector, from the machine's root."""
-    return f"{SELECTOR_DIRECTORY}/{package}/{triplet}/select"

@@ -9,7 +9,7 @@ _ROOT = os.path.dirname(_PACKAGE) if IS_CHECKOUT else _INSTALLED
 
 ARCHMAP = os.path.join(_ROOT, "archmap.yaml")
 TEMPLATES = os.path.join(_ROOT, "templates")
-LOADER = os.path.join(_ROOT, "loader")  # its sources, for debgen convert to compile
+LOADER = os.path.join(_ROOT, "loader")  # its sources, which a checkout compiles on first use
 PORTABLE_LOADER = os.path.join(_INSTALLED, "portable")
 LICENSE = os.path.join(_ROOT, "LICENSE")
 MARKER = os.path.join(_ROOT, "auto", "marker")  # the script that amdgpu-auto has too

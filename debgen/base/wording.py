@@ -1,5 +1,6 @@
 """Small pieces of the text that people read."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 # Goes with every warning that a GPU has no code.
@@ -29,6 +30,21 @@ def listed(items: Iterable[object], joint: str = "and") -> str:
     """As in "a, b and c", with each item once. There must be at least one."""
     *most, last = unique(map(str, items))
     return f"{', '.join(most)} {joint} {last}" if most else last
+
+
+def few(items: Iterable[object], most: int = 6) -> str:
+    """A list that fits in a message."""
+    words = unique(map(str, items))
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def wrap(text: str, first: str = "", rest: str = "", width: int = 78) -> str:
+    """A paragraph that never breaks inside a package name. `first` and `rest` indent its lines."""
+    return textwrap.fill(
+        text, width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False,
+        break_long_words=False,
+    )  # fmt: skip
 
 
 def counted(number: int, noun: str) -> str:

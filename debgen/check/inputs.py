@@ -152,34 +152,27 @@ class Subjects:
 
     def is_earlier(self, package: Package) -> bool:
         """Whether it was named only to be compared with a later version that was named too."""
-        if package in self._bound_for or not package.is_for_the_archive:
+        if package in self._bound_for or package.is_converted:
             return False
         version = package.source_version
         if any(s.name == package.source and older(version, s.version) for s in self.sources):
             return True
-        given = [
-            p for p in self.debs.values() if p.source == package.source and p.is_for_the_archive
-        ]
+        given = [p for p in self.debs.values() if p.source == package.source and not p.is_converted]
         own = [p for p in given if p.source_version == version]
-        # A later part of a split that stands in for a missing one is a mix-up, not a new version.
+        # If a split lacks a part and a later version of it was named, the files were mixed up.
         lacking = set()
         for split in find_splits(own, self.options.archmap):
             lacking |= split.lacking_names if split.meta else set()
         return any(older(version, p.source_version) and p.name not in lacking for p in given)
 
     def _builds(self) -> list[Build]:
-        by_version: dict[tuple[str, str, bool, bool], list[Package]] = {}
+        by_version: dict[tuple[str, str, bool], list[Package]] = {}
         for package in self.debs.values():
             if not self.is_earlier(package):
-                key = (
-                    package.source,
-                    package.source_version,
-                    package.is_slim,
-                    package.is_converted,
-                )
+                key = (package.source, package.source_version, package.is_converted)
                 by_version.setdefault(key, []).append(package)
         builds = []
-        for (name, version, *_), packages in by_version.items():
+        for (name, version, _), packages in by_version.items():
             machines = {package.get("Architecture") for package in packages} - {"all"}
             # An Architecture: all package goes with the build of every architecture.
             for machine in sorted(machines or {"all"}):
@@ -195,7 +188,7 @@ class Subjects:
         bound = bound or (own.distribution if own else "")
         listed: tuple[Target, ...] = ()
         with suppress(UserError):
-            listed = own.listed if own and not packages[0].is_slim else ()
+            listed = own.listed if own else ()
         return Build(
             input=min(packages, key=lambda package: len(package.name)).origin.input,
             name=name,

@@ -3,8 +3,8 @@
 import os
 import re
 import shutil
-import subprocess
 
+from debgen.base import programs
 from debgen.check.rule import Finding, Place, Severity, Skip
 
 TAG = "lintian"
@@ -20,11 +20,7 @@ def findings(path: str) -> list[Finding]:
     if not shutil.which("lintian"):
         raise Skip("lintian is not installed")
     options = ["--no-cfg", "--display-info", "--tag-display-limit", "0", "--color", "never"]
-    result = subprocess.run(
-        ["lintian", *options, os.path.abspath(path)],
-        stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace",
-        check=False,
-    )  # fmt: skip
+    result = programs.attempt(["lintian", *options, os.path.abspath(path)])
     matches = [match for match in map(_LINE.fullmatch, result.stdout.splitlines()) if match]
     # Status 2 means that there are errors to show.
     if result.returncode and not (result.returncode == 2 and matches):

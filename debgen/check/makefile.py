@@ -36,12 +36,10 @@ def compiled_together(rules: Rules) -> Iterator[tuple[str, ...]]:
 
 def unconditional(rules: Rules, word: str) -> Iterator[int]:
     """The numbers of the lines that have this word outside every conditional and function."""
-    depth = 0
     for line in rules.statements:
-        depth += bool(re.match(r"ifn?(?:eq|def)\b", line.text)) - (line.text == "endif")
         text = mask(line.text, quotes=False)
-        plain = not depth and not re.search(r"!=|\bif\b|\|\|", text)
-        if plain and re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text):
+        has_condition = line.is_conditional or re.search(r"!=|\bif(?:n?eq)?\b|\|\|", text)
+        if not has_condition and re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", text):
             # A statement may be continued over several lines.
             yield line.number + rules.text[line.start :].partition(word)[0].count("\n")
 

@@ -1,17 +1,10 @@
 """The rules, explained. `python -m debgen.check.manual > docs/tags.md` writes the manual's page."""
 
-import textwrap
-
 from debgen.base.errors import UserError, suggest
+from debgen.base.wording import wrap
 from debgen.check import lintian
 from debgen.check.rule import LintRule
 from debgen.check.rules import RULES, TOPICS
-
-
-def _fill(text: str, width: int, indent: str = "") -> str:
-    return textwrap.fill(
-        text, width, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
-    )
 
 
 def find(tag: str) -> LintRule:
@@ -25,7 +18,7 @@ def find(tag: str) -> LintRule:
 
 def explain(rule: LintRule) -> str:
     parts = (rule.explanation, f"Fix: {rule.fix}", f"Authority: {'; '.join(rule.authority)}.")
-    return "\n\n".join((f"{rule.tag} ({rule.severity})", *(_fill(part, 79) for part in parts)))
+    return "\n\n".join((f"{rule.tag} ({rule.severity})", *(wrap(part, width=79) for part in parts)))
 
 
 def page() -> str:
@@ -44,8 +37,8 @@ def page() -> str:
                 f"- Fix: {rule.fix}",
                 f"- Authority: {'; '.join(rule.authority)}",
             )
-            parts += [f"### {rule.tag}", _fill(rule.explanation, 100)]
-            parts.append("\n".join(_fill(fact, 100, "  ") for fact in facts))
+            parts += [f"### {rule.tag}", wrap(rule.explanation, width=100)]
+            parts.append("\n".join(wrap(fact, rest="  ", width=100) for fact in facts))
     return "\n\n".join(parts)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,8 +9,8 @@ from xml.etree import ElementTree
 
 import click
 
-from debgen.base.wording import counted, printable
-from debgen.check.rule import SEVERITIES, CheckResult, Finding, Severity, few
+from debgen.base.wording import counted, few, printable, wrap
+from debgen.check.rule import SEVERITIES, CheckResult, Finding, Severity
 
 _COLOURS = {"E": "red", "W": "yellow", "I": "cyan", "O": "green"}
 
@@ -32,10 +31,7 @@ def _line(finding: Finding, letter: str = "", *, colour: bool = False) -> str:
 
 
 def _note(text: str) -> str:
-    return textwrap.fill(
-        printable(text), 100, initial_indent="N: ", subsequent_indent="N:   ",
-        break_on_hyphens=False, break_long_words=False,
-    )  # fmt: skip
+    return wrap(printable(text), "N: ", "N:   ", 100)
 
 
 def text(report: CheckResult, *, verbose: bool) -> Iterator[str]:

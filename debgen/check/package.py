@@ -78,18 +78,10 @@ class Package:
         return self.name.endswith(names.DBGSYM_SUFFIX)
 
     @property
-    def is_slim(self) -> bool:
-        return self.name.endswith(names.SLIM_SUFFIX)
-
-    @property
     def is_converted(self) -> bool:
         """Whether `debgen convert` made it from another .deb, or built it to go with those."""
         is_ours = self.name == names.LOADER_PACKAGE
         return names.is_converted(self.version) or (is_ours and "~local" in self.version)
-
-    @property
-    def is_for_the_archive(self) -> bool:
-        return not (self.is_slim or self.is_converted)
 
     @property
     def is_transitional(self) -> bool:

@@ -100,10 +100,3 @@ class CheckResult:
     new: tuple[str, ...]
     earlier: tuple[str, ...] = ()  # .debs that were compared with, and not checked
     notes: tuple[str, ...] = ()  # on what the verdicts rest on
-
-
-def few(items: Iterable[object], most: int = 6) -> str:
-    """A list that fits in a message."""
-    words = list(dict.fromkeys(map(str, items)))
-    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + rest

@@ -11,7 +11,6 @@ from typing import ClassVar
 from debgen.base import deb822, names
 from debgen.base.errors import UserError
 from debgen.base.relations import Clause
-from debgen.base.textfile import first_difference
 from debgen.check.archive import ArchiveIndex
 from debgen.check.package import Package, plain_clauses
 from debgen.check.rule import Place, Skip
@@ -25,17 +24,6 @@ from debgen.source.config import Config
 from debgen.source.control import ControlStanza
 from debgen.source.isa_lists import IsaList
 from debgen.source.tree import Tree
-
-
-@dataclass(frozen=True)
-class Regenerated:
-    """What `debgen generate` would do."""
-
-    stale: dict[str, tuple[str, int | None]]  # by path: the action, and the first line to change
-    edited: list[tuple[str, int | None, str]]
-    warnings: tuple[UserError, ...]
-    newer_debgen: str = ""  # the version that wrote the files, if it is later than this one
-    was_rebuild: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,16 +43,14 @@ class Source(Packages):
 
     @property
     def build_dependencies(self) -> list[Clause]:
-        """Those for the architecture-dependent packages."""
-        fields = ("Build-Depends", "Build-Depends-Arch")
-        return [clause for name in fields for clause in plain_clauses(self.stanza.get(name))]
+        return list(plain_clauses(self.stanza.build_depends))
 
     @property
     def uses_rebuild(self) -> bool:
         """Whether an earlier debgen's rebuild method split it, and generate has yet to move it."""
-        if isinstance(self.regeneration, UserError):
-            return bool(self.config and self.config.is_rebuild)
-        return self.regeneration.was_rebuild
+        if isinstance(self.regeneration, generate.Update):
+            return self.regeneration.was_rebuild
+        return bool(self.config and self.config.is_rebuild)
 
     @property
     def has_addon(self) -> bool:
@@ -149,34 +135,18 @@ class Source(Packages):
         return found
 
     @cached_property
-    def regeneration(self) -> Regenerated | UserError:
-        tree = Tree(self.tree.root)
+    def regeneration(self) -> generate.Update | UserError:
+        """What debgen generate would do, or why it would refuse. Nothing is written."""
         try:
-            update = generate.update(tree, self.archmap_path)
+            return generate.update(Tree(self.tree.root), self.archmap_path)
         except UserError as error:
             return error
-        stale = {
-            path: (action, first_difference(self.tree.read(path), tree.read(path)))
-            for path, action in tree.changes().items()
-        }
-        edited = [(item.path, item.line, item.what) for item in update.edited]
-        warnings = update.plan.warnings
-        return Regenerated(stale, edited, warnings, update.newer_debgen, update.was_rebuild)
 
     @property
-    def regenerated(self) -> Regenerated:
-        if not self.by_debgen:
-            return Regenerated({}, [], ())
+    def update(self) -> generate.Update:
         if isinstance(self.regeneration, UserError):
             raise Skip("debgen generate fails on this source")
         return self.regeneration
-
-
-def _read_config(tree: Tree) -> Config | None:
-    try:
-        return config.read(tree)
-    except UserError:
-        return None
 
 
 def _read_packages(
@@ -210,7 +180,9 @@ def read_source(
     if len(stanzas) < 2 or not (stanzas[0].get("Source") and all(s.package for s in stanzas[1:])):
         control.parse(tree.require(control.PATH))
     entries = changelog.parse(tree.require(changelog.PATH))
-    settings = _read_config(tree)
+    settings = None
+    with suppress(UserError):  # generation-fails reports it.
+        settings = config.read(tree)
     if settings and settings.archmap and not archmap_path:
         archmap = archmaps.load(root / settings.archmap)
     name, version = stanzas[0].get("Source"), entries[0].version

@@ -68,9 +68,8 @@ class Upload:
             return {}
         names = re.findall(r"[^\s,]+", self.dsc.stanza.get("Binary"))
         found = {name: ["any"] for name in names}
-        for name, *words in filter(
-            None, map(str.split, self.dsc.stanza.get("Package-List").split("\n"))
-        ):
+        lines = self.dsc.stanza.get("Package-List").split("\n")
+        for name, *words in (line.split() for line in lines if line.strip()):
             keys = dict(word.split("=", 1) for word in words if "=" in word)
             # "+" is "or" and "," is "and". With no profile on, just the negated terms hold.
             terms = (term.split(",") for term in keys.get("profile", "!").split("+"))

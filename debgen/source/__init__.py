@@ -7,7 +7,7 @@
     isa_lists  the ISAs that debian/rules asks for, as far as can be told without a build
     history    which packages the archive has seen
     recall     what can be known without state.json
-    pitfalls   what in the maintainer's files means something else after the split
+    pitfalls   warnings about packaging that was right only before the split
     plan       read_plan(tree): the packages of the split
     stanzas, render, templates
                the fields of the generated stanzas, their text, and Jinja

@@ -46,8 +46,7 @@ def _why_no_gpu_code(tree: Tree) -> str:
     switches = list(_HIP_SWITCH.finditer(text))
     if switches and all(switch["value"].upper() in _OFF for switch in switches):
         return f"{rules.PATH} has {switches[0][0]}"
-    source = control.read(tree).source
-    if not re.search(r"hip|roc", source.get("Build-Depends") + source.get("Build-Depends-Arch")):
+    if not re.search(r"hip|roc", control.read(tree).source.build_depends):
         return "no build dependency brings HIP"
     return ""
 

@@ -27,7 +27,7 @@ def of_split(source: ControlStanza, library: ControlStanza) -> str:
 
 def _restriction_of_hip(source: ControlStanza) -> list[str]:
     """The words in brackets after the build dependency on HIP, as in `hipcc [amd64 arm64]`."""
-    clauses = relations.parse(f"{source.get('Build-Depends')},{source.get('Build-Depends-Arch')}")
+    clauses = relations.parse(source.build_depends)
     wanted = [relation for clause in clauses for relation in clause.alternatives]
     for name in _HIP_PACKAGES:
         restrictions = [relation.architectures for relation in wanted if relation.name == name]

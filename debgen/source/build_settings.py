@@ -1,7 +1,7 @@
 """The add-on, as the source package sees it: a build dependency, and the settings for dh_debgen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from debgen.base import names, relations
@@ -14,21 +14,15 @@ from debgen.source.plan import read_splits
 from debgen.source.state import Edit
 from debgen.source.tree import Tree
 
-_BUILD_DEPENDS = ("Build-Depends", "Build-Depends-Arch")
-# Changes nothing. It records that the build dependency is the maintainer's, so revert leaves it.
+# An edit that changes nothing. It tells revert to keep the maintainer's own build dependency.
 ALREADY_ATTACHED = Edit(control.PATH, names.ADDON_PACKAGE, names.ADDON_PACKAGE)
 
 
-@dataclass(frozen=True)
-class BuildSettings:
+@dataclass(frozen=True, kw_only=True)
+class BuildSettings(config.PacksSettings):
     splits: Mapping[str, tuple[Group, ...]]  # each split package, and its groups with a stanza
     archmap: ArchMap
     earlier: frozenset[str] = frozenset()  # the splits' packages that earlier versions may have had
-    compress: bool = True
-    keep_debug: bool = False
-    exclude: tuple[str, ...] = ()
-    on_demand: bool | None = None
-    near_gpus: bool | None = None
 
 
 def read_build_settings(root: Path) -> BuildSettings:
@@ -37,15 +31,13 @@ def read_build_settings(root: Path) -> BuildSettings:
     tree = Tree(root)
     if not tree.exists(config.PATH):
         config.require_not_lost(tree)
-        return BuildSettings({}, archmaps.load())
+        return BuildSettings(splits={}, archmap=archmaps.load())
     settings = config.read(tree)
     if settings.is_rebuild:
         cause = "this was written for the rebuild method, which is gone"
         raise settings.nodes["format"].error(cause, "run debgen generate, to move to packs")
     if settings.packages and not settings.upgrade_from and from_rebuild.was_released(tree):
-        cause = (
-            'without "upgrade-from", machines that have the rebuild method\'s packages lose files'
-        )
+        cause = 'without "upgrade-from", machines that upgrade from the rebuild method lose files'
         raise settings.nodes["format"].error(cause, "run debgen generate")
     archmap = config.load_archmap(tree, settings, None)
     groups = config.listed_groups(settings, archmap)
@@ -60,17 +52,11 @@ def read_build_settings(root: Path) -> BuildSettings:
         if stanzas.is_metapackage(stanza) and stanza.package not in settings.packages:
             cause = f"{stanza.package} is split in {control.PATH}, but is not listed here"
             raise settings.nodes["method"].error(cause, "run debgen generate")
-    packs = settings.packs
-    splits = dict.fromkeys(settings.packages, groups)
     return BuildSettings(
-        splits,
-        archmap,
-        _earlier_packages(tree, settings, archmap),
-        packs.compress,
-        packs.keep_debug,
-        packs.exclude,
-        packs.on_demand,
-        packs.near_gpus,
+        splits=dict.fromkeys(settings.packages, groups),
+        archmap=archmap,
+        earlier=_earlier_packages(tree, settings, archmap),
+        **asdict(settings.packs),
     )
 
 
@@ -91,8 +77,7 @@ def _earlier_packages(tree: Tree, settings: Config, archmap: ArchMap) -> frozens
 
 
 def is_attached(tree: Tree) -> bool:
-    source = control.read(tree).source
-    return names.ADDON_PACKAGE in relations.names(",".join(map(source.get, _BUILD_DEPENDS)))
+    return names.ADDON_PACKAGE in relations.names(control.read(tree).source.build_depends)
 
 
 def attach(tree: Tree) -> list[Edit]:
@@ -101,8 +86,3 @@ def attach(tree: Tree) -> list[Edit]:
         if not is_attached(tree):
             editor.add_build_dependency(names.ADDON_PACKAGE)
     return editor.edits
-
-
-def detach(tree: Tree) -> None:
-    with editing_stanza(tree) as editor:
-        editor.drop_build_dependency(names.ADDON_PACKAGE)

@@ -2,12 +2,12 @@
 
 import os
 import re
-import textwrap
 import time
 from dataclasses import dataclass
 from email.utils import formatdate
 
 from debgen.base.errors import UserError
+from debgen.base.wording import wrap
 from debgen.gpus.archmap import release_of
 from debgen.source import control
 from debgen.source.state import Edit
@@ -33,6 +33,10 @@ class ChangelogEntry:
     @property
     def released(self) -> bool:
         return self.distribution.upper() != "UNRELEASED"
+
+    @property
+    def header(self) -> str:
+        return self.text.partition("\n")[0]
 
     @property
     def trailer(self) -> str:
@@ -123,14 +127,6 @@ def now() -> float:
 def empty_entry(source: str, version: str, person: str) -> str:
     date = formatdate(now(), localtime=True)
     return f"{source} ({version}) UNRELEASED; urgency=medium\n\n\n -- {person}  {date}\n"
-
-
-def wrap(text: str, first: str = "", rest: str = "") -> str:
-    """A paragraph that never breaks inside a package name."""
-    return textwrap.fill(
-        text, 78, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False,
-        break_long_words=False,
-    )  # fmt: skip
 
 
 def add_item(text: str, item: str) -> tuple[str, str]:

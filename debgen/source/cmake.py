@@ -63,18 +63,16 @@ def _walk(
             re.sub(r"\$\{(\w+)\}", lambda m: variables.get(m[1], m[0]), word)[:_VALUE_LIMIT]
             for word in raw
         )
-        depth += {"if": 1, "function": 1, "macro": 1}.get(name, 0)
-        depth -= name in ("endif", "endfunction", "endmacro")
+        if name in ("if", "function", "macro"):
+            depth += 1
+        elif name in ("endif", "endfunction", "endmacro"):
+            depth -= 1
         if not words:
             continue
         call = CMakeCommand(name, words, inside or depth > 0)
         yield call
-        if name == "set" and len(words) > 1:
-            variables[words[0]] = words[1]
-        elif name == "project":
-            variables.update(PROJECT_NAME=words[0], PROJECT_SOURCE_DIR=str(here))
-            variables.setdefault("CMAKE_SOURCE_DIR", str(here))
-        elif name == "add_subdirectory":
+        _set_variables(call, variables)
+        if name == "add_subdirectory":
             below = here / words[0]
             yield from _walk(
                 root, below / "CMakeLists.txt", below, call.conditional, variables, seen
@@ -82,8 +80,17 @@ def _walk(
         elif name == "include":
             for file in (here / words[0], root / "cmake" / f"{words[0]}.cmake"):
                 yield from _walk(root, file, here, call.conditional, variables, seen)
-        if name in ("project", "rocm_setup_version") and (version := call.after("VERSION")):
-            numbers = [version, *version.split(".")]
-            for prefix in ("PROJECT", variables.get("PROJECT_NAME", "")):
-                for part, number in zip(("", "_MAJOR", "_MINOR", "_PATCH"), numbers, strict=False):
-                    variables[f"{prefix}_VERSION{part}"] = number
+
+
+def _set_variables(call: CMakeCommand, variables: dict[str, str]) -> None:
+    first, here = call.arguments[0], variables["CMAKE_CURRENT_SOURCE_DIR"]
+    if call.name == "set" and len(call.arguments) > 1:
+        variables[first] = call.arguments[1]
+    elif call.name == "project":
+        variables.update(PROJECT_NAME=first, PROJECT_SOURCE_DIR=here)
+        variables.setdefault("CMAKE_SOURCE_DIR", here)
+    if call.name in ("project", "rocm_setup_version") and (version := call.after("VERSION")):
+        numbers = [version, *version.split(".")]
+        for prefix in ("PROJECT", variables.get("PROJECT_NAME", "")):
+            for part, number in zip(("", "_MAJOR", "_MINOR", "_PATCH"), numbers, strict=False):
+                variables[f"{prefix}_VERSION{part}"] = number

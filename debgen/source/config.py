@@ -19,22 +19,15 @@ PATH = "debian/debgen.yaml"
 FORMAT = 2
 PACKS, REBUILD = METHODS = ("packs", "rebuild")
 SONAME = r"[A-Za-z0-9_][A-Za-z0-9_+.-]*\.so(?:\.[A-Za-z0-9_.]+)?"
-FORMAT_2_KEYS = (
-    "method",
-    "packages",
-    "upgrade-from",
-    "compress",
-    "keep-debug",
-    "exclude",
-    "on-demand",
-    "near-gpus",
-)
+KEYS = (
+    "package", "soname", "split-version", "groups", "transitional", "archmap", "method", "packages",
+    "upgrade-from", "compress", "keep-debug", "exclude", "on-demand", "near-gpus",
+)  # fmt: skip
 # Stored files may have these. They mean nothing now, and generate removes them.
 REBUILD_KEYS = (
     "flags-variable", "targets-variable", "other-groups-flags", "hooks", "fat-targets",
     "allow-partial",
 )  # fmt: skip
-KEYS = ("package", "soname", "split-version", "groups", "transitional", "archmap", *FORMAT_2_KEYS)
 # Stands for a split version that was left empty. Every real one is higher, so generate corrects it.
 NO_VERSION = "0~"
 
@@ -44,6 +37,8 @@ _TRUE, _FALSE = ("true", "yes", "on"), ("false", "no", "off")
 
 @dataclass(frozen=True)
 class PacksSettings:
+    """The keys that only the add-on reads."""
+
     compress: bool = True
     keep_debug: bool = False
     exclude: tuple[str, ...] = ()
@@ -67,10 +62,6 @@ class Config:
     def package(self) -> str:
         """The first package to split."""
         return next(iter(self.packages), "")
-
-    @property
-    def split_version(self) -> str:
-        return self.packages.get(self.package, "")
 
     def node_of(self, package: str) -> Node:
         """Where a package is named."""
@@ -134,8 +125,8 @@ def parse(text: str) -> Config:
         upgrade_from=choice("upgrade-from", METHODS, "method", ""),
         archmap=one("archmap", r"debian/(?!.*\.\.)[^\0\n]+", "a path below debian/"),
         packs=PacksSettings(
-            compress=choice("compress", _TRUE + _FALSE, "value", "true") in _TRUE,
-            keep_debug=choice("keep-debug", _TRUE + _FALSE, "value", "false") in _TRUE,
+            compress=switch("compress") is not False,
+            keep_debug=bool(switch("keep-debug")),
             exclude=many("exclude", r"[^\0\n]+", "part of a path, or a pattern with *"),
             on_demand=switch("on-demand"),
             near_gpus=switch("near-gpus"),
@@ -238,10 +229,3 @@ def set_package(tree: Tree, package: str, *, name: str = "", version: str = "") 
     new = f"{name or package}: {quote(version or config.packages[package])}"
     lines[index] = re.sub(entry, new, lines[index], count=1)
     tree.edit(PATH, "\n".join(lines))
-
-
-def raise_format(tree: Tree) -> None:
-    """With a key of format 2, say so: an older debgen then asks for an upgrade."""
-    nodes = read(tree).nodes
-    if nodes["format"].text() == "1" and any(key in nodes for key in FORMAT_2_KEYS):
-        set_key(tree, "format", "2")

@@ -18,6 +18,7 @@ from debgen.source.tree import Tree
 
 PATH = "debian/control"
 TESTS_PATH = "debian/tests/control"
+BUILD_DEPENDS = ("Build-Depends", "Build-Depends-Arch")
 RELATION_FIELDS = (
     "pre-depends", "depends", "recommends", "suggests", "enhances", "breaks", "conflicts",
     "replaces", "provides", "built-using", "static-built-using",
@@ -50,6 +51,11 @@ class ControlStanza:
     @property
     def package(self) -> str:
         return self.get("Package")
+
+    @property
+    def build_depends(self) -> str:
+        """Of the source's stanza: what its architecture-dependent packages need."""
+        return ",".join(map(self.get, BUILD_DEPENDS))
 
     @property
     def line(self) -> int:

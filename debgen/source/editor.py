@@ -36,7 +36,7 @@ class Editor:
         self.edits.append(Edit(PATH, self.text[start:end], new, self._package))
         self.text = self.text[:start] + new + self.text[end:]
 
-    def add_field(self, name: str, value: str | list[str], *, before: str = "Description") -> None:
+    def add_field(self, name: str, value: str | list[str], *, before: str = GPU_FIELD) -> None:
         anchor = self.stanza.field(before) or self.stanza.field("Description")
         if anchor:
             self._splice(anchor.start, anchor.start, f"{format_field(name, value)}\n")
@@ -75,7 +75,7 @@ class Editor:
         """Remove it with its comma, and leave the field's layout and comments as they are."""
         clause = rf"(?<![\w+.-]){re.escape(package)}(?![\w+.-])(?:[ \t]*[(\[<][^,\n]*)?"
         pattern = re.compile(rf",\s*{clause}|\n[ \t]+{clause},|[ \t]*{clause},?")
-        for name in ("Build-Depends", "Build-Depends-Arch"):
+        for name in control.BUILD_DEPENDS:
             field = self.stanza.field(name)
             if field and package in relations.names(field.value):
                 match = pattern.search(self.text, field.start, field.end)

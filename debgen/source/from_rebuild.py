@@ -20,14 +20,14 @@ from debgen.source.tree import Tree
 COPYRIGHT = "debian/copyright"
 INCLUDE = "include debian/debgen/rules.mk"
 # debgen's NEWS entries, of either method.
-OWN_NEWS = re.compile(r"is\s+now\s+split\s+into\s+one\s+(variant|package)\s+for\s+each\s+group")
+_OWN_NEWS = re.compile(r"is\s+now\s+split\s+into\s+one\s+(variant|package)\s+for\s+each\s+group")
 
 # In the preinst that a merge leaves to the maintainer.
 MERGE_NOTE = "# This file can go when the transitional package does."
 
 # Each changelog item that introduced the method has these words.
 _IN_CHANGELOG = "variant for the detected GPU"
-_MOVE = (
+MOVE_ITEM = (
     "Build once, and join the installed GPU code at load time. One process can now use GPUs of "
     "several groups."
 )
@@ -57,7 +57,7 @@ def was_released(tree: Tree) -> bool:
 
 
 def preinst(templates: Templates, package: str, **variables: str) -> str:
-    selector = names.selector_path(package, "#DEB_HOST_MULTIARCH#")
+    selector = f"{names.SELECTOR_DIRECTORY}/{package}/#DEB_HOST_MULTIARCH#/select"
     return templates.render("from-rebuild.preinst", selector=selector, **variables)
 
 
@@ -98,7 +98,8 @@ def migrate(tree: Tree, old: State, archmap: ArchMap) -> tuple[State, list[str]]
         node = settings.nodes.get("method", settings.nodes["format"])
         raise node.error("the rebuild method is gone", f'write "method: {PACKS}"')
     is_moving = settings.is_rebuild or old.method == REBUILD
-    needs_preinsts = bool(settings.packages) and has_users(tree, old)
+    was_installed = has_users(tree, old)
+    needs_preinsts = was_installed and bool(settings.packages)
     # After revert and init, the method has changed although no move is under way.
     is_untold = needs_preinsts and not settings.upgrade_from and not _changelog_tells(tree)
     notes = []
@@ -110,25 +111,27 @@ def migrate(tree: Tree, old: State, archmap: ArchMap) -> tuple[State, list[str]]
             "Moved from rebuild to packs: the library is built once, and the packages keep their "
             "names. The copied scripts and the include line in debian/rules are gone."
         )
+    if settings.nodes["format"].text() == "1":  # With 2, debgen 0.1 asks for an upgrade.
+        config.set_key(tree, "format", "2")
     if unused := [key for key in REBUILD_KEYS if key in settings.nodes]:
         config.remove_keys(tree, unused)
         notes.append(f"Removed from {config.PATH}, as only rebuild used it: {', '.join(unused)}.")
     if needs_preinsts:
         notes += _ask_for_preinsts(tree)
-    elif is_moving:
+    elif is_moving and not was_installed:
         notes.append(
             "The changelog shows no upload of rebuild's packages. If machines have them all the "
             f'same, add "upgrade-from: rebuild" to {config.PATH} and run debgen generate again.'
         )
     if needs_preinsts and (is_moving or is_untold):
-        old = replace(old, edits=(*old.edits, *changelog.record(tree, _MOVE, settings.package)))
+        old = old.with_edits(changelog.record(tree, MOVE_ITEM, settings.package))
     if settings.packages and (is_moving or is_untold or _has_outdated_news(tree)):
         old = _replace_news(tree, old, needs_preinsts)
     return old, notes
 
 
 def _changelog_tells(tree: Tree) -> bool:
-    return any(_MOVE in entry.items for entry in changelog.read(tree))
+    return any(MOVE_ITEM in entry.items for entry in changelog.read(tree))
 
 
 def _ask_for_preinsts(tree: Tree) -> list[str]:
@@ -177,7 +180,7 @@ def _drop_groups_without_package(tree: Tree, old: State, archmap: ArchMap) -> No
     """Under rebuild, a listed group without an ISA had no package. Now it would be NEW."""
     packaged: set[str] = set()
     for group in archmap.groups.values():
-        if any(names.group_package(name, group.name) in old.added_after for name in old.packages):
+        if any(name.endswith(f"-{group.name}") for name in old.added_after):
             packaged.update(group.isas)
     listed = config.listed_groups(config.read(tree), archmap)
     kept = [group.name for group in listed if packaged.intersection(group.isas)]
@@ -190,7 +193,7 @@ def news_entries(tree: Tree, package: str) -> list[tuple[str, str]]:
     found = []
     for path in (f"debian/{package}.NEWS", "debian/NEWS"):
         entries = re.split(r"^(?=\S)", tree.read(path) or "", flags=re.MULTILINE)
-        found += [(path, entry) for entry in entries if OWN_NEWS.search(entry)]
+        found += [(path, entry) for entry in entries if _OWN_NEWS.search(entry)]
     return found
 
 
@@ -212,10 +215,11 @@ def _replace_news(tree: Tree, old: State, has_users: bool) -> State:
         own = f"debian/{package}.NEWS"
         path = "debian/NEWS" if tree.exists("debian/NEWS") and not tree.exists(own) else own
         example = "gfx10" if "gfx10" in settings.groups else settings.groups[-1]
-        entry = changelog.read(tree)[0]
-        news = Templates(tree).render(
-            "from-rebuild.NEWS", package=package, example=example, entry=entry
-        )
+        entries = changelog.read(tree)
+        # dch -r leaves this file alone, so it must not say UNRELEASED.
+        header = entries[0].header.replace("UNRELEASED", changelog.target_distribution(entries))
+        variables = {"package": package, "example": example, "trailer": entries[0].trailer}
+        news = Templates(tree).render("from-rebuild.NEWS", header=header, **variables)
         earlier = tree.read(path) or ""
         addition = f"{news}\n" if earlier else news
         tree.edit(path, addition + earlier)

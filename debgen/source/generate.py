@@ -35,6 +35,7 @@ from debgen.source.tree import Tree
 class Update:
     """What update() did to the tree."""
 
+    tree: Tree  # with the changes pending
     plan: Plan
     edited: list[Edited]  # hand-made text that the changes would destroy
     added: list[str]  # binary packages that this run adds
@@ -50,17 +51,17 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     settings = config.read(tree)
     archmap = config.load_archmap(tree, settings, archmap_path)
     stored = state.read(tree) if tree.exists(state.PATH) else recall.state(tree, settings, archmap)
-    state_notes = [recall.NOTE] if stored.packages and not tree.exists(state.PATH) else []
+    notes = [recall.NOTE] if stored.packages and not tree.exists(state.PATH) else []
 
     # First complete what the maintainer began in debgen.yaml, debian/control or the changelog.
-    old, notes = rename.follow(tree, _with_edits(stored, edits))
+    old, rename_notes = rename.follow(tree, stored.with_edits(edits))
+    notes += rename_notes
     old = _prepare_new_packages(tree, old)
-    old, version_notes = history.correct_split_versions(tree, old)
+    notes += history.correct_split_versions(tree)
     old = history.correct_state(tree, old, archmap)
     had_rebuild = from_rebuild.has_users(tree, old)
     old, move_notes = from_rebuild.migrate(tree, old, archmap)
-    config.raise_format(tree)
-    notes += state_notes + version_notes + move_notes + _drop_empty_groups(tree, archmap)
+    notes += move_notes + _drop_empty_groups(tree, archmap)
 
     # After a SONAME bump the metapackage's own name is new as well.
     renamed = [name for name in old.packages if name not in stored.packages]
@@ -73,7 +74,7 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
         plan = read_plan(tree, archmap, born_split)
 
     sync, generated = _write_generated(tree, plan, old)
-    old = _with_edits(old, _attach(tree, plan))
+    old = old.with_edits(_attach(tree, plan))
     merged = [package for package in old.packages if package not in plan.config.packages]
     transitional = []
     for package in merged:
@@ -95,6 +96,7 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     new = _with_history(tree, plan, new, old, {name: known.get(name) for name in ours}, released)
     newer_debgen = _write_state(tree, stored, new)
     return Update(
+        tree=tree,
         plan=plan,
         edited=sync.edited,
         added=[name for name in ours if name not in known],
@@ -106,20 +108,11 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     )
 
 
-def _with_edits(old: State, edits: Sequence[Edit]) -> State:
-    return replace(old, edits=(*old.edits, *edits))
-
-
 def _prepare_new_packages(tree: Tree, old: State) -> State:
     known = state.read(tree).packages
     for split in read_splits(config.read(tree), control.read(tree)):
-        if split.package in known or stanzas.is_metapackage(split.stanza):
-            continue
-        if released := prepare.take_back_merge(tree, split.package):
-            old = replace(old, added_after={**old.added_after, **dict.fromkeys(released, "")})
-            old = _with_edits(old, prepare.allow_multiarch(tree, split.package))
-        else:
-            old = _with_edits(old, prepare.first_split(tree, split.package))
+        if split.package not in known and not stanzas.is_metapackage(split.stanza):
+            old = prepare.for_split(tree, old, split.package)
     return old
 
 
@@ -136,7 +129,7 @@ def _drop_empty_groups(tree: Tree, archmap: ArchMap) -> list[str]:
     distribution = changelog.target_distribution(changelog.read(tree))
     return [
         f'Removed {", ".join(empty)} from "groups" in {config.PATH}: the ISA list for '
-        f"{distribution} has nothing for it. To keep a group, add one of its ISAs first."
+        f"{distribution} would leave a package empty. To keep a group, add one of its ISAs first."
     ]
 
 
@@ -167,7 +160,7 @@ def _write_generated(tree: Tree, plan: Plan, old: State) -> tuple[Sync, list[str
         wanted[split.package] = None
         wanted.update(render.control_stanzas(plan, split, templates))
     sync = Sync(tree, old)
-    sync.files(render.files(plan, templates))
+    sync.scripts(render.preinsts(plan, templates))
     sync.stanzas(control.TESTS_PATH, {})  # Only the rebuild method had any.
     sync.stanzas(control.PATH, wanted)
     return sync, [name for name, text in wanted.items() if text is not None]
@@ -194,7 +187,7 @@ def _with_history(
     """Record when each package came and went. None in `added_after` stands for now."""
     release = changelog.last_release(changelog.read(tree))
     added_with = {name: item for name, item in old.added_with.items() if name in added_after}
-    # The packages of a first split need no such help: the split version tells.
+    # For the packages of a first split, the split version says whether they were released.
     if old.added_after and (item := history.open_item(tree)):
         added_with |= {name: item for name, after in added_after.items() if after is None}
 

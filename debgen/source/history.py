@@ -19,6 +19,8 @@ from debgen.source.tree import Tree
 
 # Narrow on purpose: a later "Fix the split by GPU" must not pass for the split itself.
 _REWORDED_SPLIT = re.compile(r"(?:\S+: )?Split\b.*\b(?:GPU|ISA|gfx)", re.IGNORECASE)
+# In `added_after`: the package is in the archive already, from a split that was reverted.
+FROM_EARLIER_SPLIT = "0~"
 
 
 def split_phrase(package: str) -> str:
@@ -33,6 +35,13 @@ def announce_split(tree: Tree, package: str) -> list[Edit]:
         f"{package} becomes a metapackage."
     )
     return changelog.record(tree, item, package)
+
+
+def merge_item(entry: ChangelogEntry, package: str) -> str:
+    """The text of the item that debgen revert wrote into this entry, or ""."""
+    pattern = rf"\n  \* Merge the [\w ]+ back into {re.escape(package)}\.\s.*(\n    .*)*"
+    match = re.search(pattern, entry.text)
+    return match[0] if match else ""
 
 
 def is_released(entries: Iterable[ChangelogEntry], version: str) -> bool:
@@ -64,10 +73,11 @@ def parts_of(package: str, archmap: ArchMap) -> list[str]:
     return [names.common(package), *groups]
 
 
-def correct_split_versions(tree: Tree, old: State) -> tuple[State, list[str]]:
+def correct_split_versions(tree: Tree) -> list[str]:
     """Move a split version past any unsplit upload that was merged in below the split's entry.
 
     Otherwise -common would not conflict with that upload, whose files it takes over.
+    Returns what to tell the maintainer.
     """
     entries = changelog.read(tree)
     notes = []
@@ -75,13 +85,11 @@ def correct_split_versions(tree: Tree, old: State) -> tuple[State, list[str]]:
         entry = entry_of_split(entries, package, version)
         if entry is None or entry.version == version:
             continue
-        if version == config.NO_VERSION or is_released(
-            entries[entries.index(entry) + 1 :], version
-        ):
+        below = entries[entries.index(entry) + 1 :]
+        if version == config.NO_VERSION or is_released(below, version):
             config.set_package(tree, package, version=entry.version)
-            old = _renumber_news(tree, old, version, entry.version)
             notes.append(f"{package} is first split in {entry.version}; {config.PATH} now says so.")
-    return old, notes
+    return notes
 
 
 def entry_of_split(
@@ -98,29 +106,17 @@ def entry_of_split(
     return None
 
 
-def _renumber_news(tree: Tree, old: State, before: str, after: str) -> State:
-    edits = []
-    for edit in old.edits:
-        text = tree.read(edit.path) if edit.path.endswith("NEWS") else None
-        if text and edit.new in text:
-            new = edit.new.replace(f"({before})", f"({after})", 1)
-            tree.edit(edit.path, text.replace(edit.new, new, 1))
-            edit = replace(edit, new=new)
-        edits.append(edit)
-    return replace(old, edits=tuple(edits))
-
-
 def correct_state(tree: Tree, old: State, archmap: ArchMap) -> State:
-    """Count as unreleased what the newest uploads went without."""
+    """A package is still unreleased if the uploads that came after it were made without it."""
     entries = changelog.read(tree)
     unreleased = {name for name, item in old.added_with.items() if _is_still_open(entries, item)}
     for package, version in config.read(tree).packages.items():
         if not is_released(entries, version):
             unreleased.update(parts_of(package, archmap))
-    release = changelog.last_release(entries)
-    added_after = {
-        name: release if name in unreleased else after for name, after in old.added_after.items()
-    }
+    added_after = dict(old.added_after)
+    for name, after in old.added_after.items():
+        if name in unreleased and after != FROM_EARLIER_SPLIT:
+            added_after[name] = changelog.last_release(entries)
     return replace(old, added_after=added_after)
 
 

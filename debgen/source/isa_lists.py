@@ -17,10 +17,9 @@ from debgen.source.rules import FIXED_LIST, PATH, UNKNOWN, Rules
 from debgen.source.tree import Tree
 
 ROCM_TOOLS_LISTS = "/usr/share/pkg-rocm-tools/data/build-targets"
-LIST_FLAG = r"-D\s*(?:AMDGPU_TARGETS|GPU_TARGETS|CMAKE_HIP_ARCHITECTURES)(?::\w+)?="
-LIST_VARIABLE = re.compile(r"PYTORCH_ROCM_ARCH|\w*(?:GPU|HIP|ROCM)_?(?:TARGETS?|ARCH\w*)")
 
-_FLAG = f"{LIST_FLAG}|--offload-arch="
+_LIST_VARIABLE = re.compile(r"PYTORCH_ROCM_ARCH|\w*(?:GPU|HIP|ROCM)_?(?:TARGETS?|ARCH\w*)")
+_FLAG = r"-D\s*(?:AMDGPU_TARGETS|GPU_TARGETS|CMAKE_HIP_ARCHITECTURES)(?::\w+)?=|--offload-arch="
 # The flag with its value: all in quotes, or the value in quotes, or no quotes at all.
 _FLAG_AND_LIST = re.compile(
     rf"""(?:(["'])(?:{_FLAG})(.*?)\1|(?:{_FLAG})(?:(["'])(.*?)\3|((?:\\?;gfx|[^\s;\\])*)))"""
@@ -112,18 +111,14 @@ def list_texts(makefile: Rules) -> list[str]:
     texts = []
     for rule in makefile.rules:
         for line in rule.commands:
-            texts += lists_in(makefile.expand(line.text))
+            for match in _FLAG_AND_LIST.finditer(makefile.expand(line.text)):
+                texts.append(match[2] or match[4] or match[5] or "")
     has_flag = bool(texts)
     for name in sorted(makefile.exported & makefile.assignments.keys()):
         # rocm-target-arch's own variable reaches the build through a flag, if there is one.
-        if LIST_VARIABLE.fullmatch(name) and not (name == FIXED_LIST and has_flag):
+        if _LIST_VARIABLE.fullmatch(name) and not (name == FIXED_LIST and has_flag):
             texts.append(makefile.value(name))
     return texts
-
-
-def lists_in(command: str) -> list[str]:
-    """The value of each ISA flag in any shell text, even one whose quotes do not pair."""
-    return [match[2] or match[4] or match[5] or "" for match in _FLAG_AND_LIST.finditer(command)]
 
 
 def words_in(text: str) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
-"""What in the maintainer's files means something else once a package is split."""
+"""Warnings about the maintainer's files that were right for one package, but not for a split."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 
 from debgen.base.errors import UserError
@@ -36,23 +35,13 @@ def _about_package(
     tree: Tree, source: SourceControl, package: str, makefile: Rules
 ) -> Iterator[UserError]:
     if [EVERYTHING] in source.install_lines(tree, package):
-        yield from _at_lines(
-            _matching(f"debian/{re.escape(package)}/", makefile.commands_around("dh_auto_install")),
-            f"at this step the files of {package} are in debian/tmp",
-            "change them there",
-        )
-    yield from _at_lines(
-        _matching("--link-doc", makefile.statements),
-        f"a group package can be installed without {package} and its documentation",
-        "drop --link-doc",
-    )
+        cause = f"at this step the files of {package} are in debian/tmp"
+        for line in _lines_with(f"debian/{package}/", makefile.commands_around("dh_auto_install")):
+            yield UserError(cause, path=rules.PATH, line=line, remedy="change them there")
+    cause = f"a group package can be installed without {package} and its documentation"
+    for line in _lines_with("--link-doc", makefile.statements):
+        yield UserError(cause, path=rules.PATH, line=line, remedy="drop --link-doc")
 
 
-def _matching(pattern: str, lines: Iterable[Line]) -> list[Line]:
-    return [line for line in lines if re.search(pattern, line.text)]
-
-
-def _at_lines(lines: Iterable[Line], cause: str, remedy: str) -> Iterator[UserError]:
-    """One warning for each of these lines of debian/rules."""
-    for number in sorted({line.number for line in lines}):
-        yield UserError(cause, path=rules.PATH, line=number, remedy=remedy)
+def _lines_with(text: str, lines: Iterable[Line]) -> list[int]:
+    return sorted({line.number for line in lines if text in line.text})

@@ -28,15 +28,18 @@ def state(tree: Tree, settings: Config, archmap: ArchMap) -> State:
     entries = changelog.read(tree)
     added_after = {}
     for package in packages:
-        first = Version(f"{settings.packages.get(package, settings.split_version or '0')}~")
+        # A package that was just renamed is listed under its new name.
+        version = settings.packages.get(package) or settings.packages.get(settings.package, "0")
+        first = Version(f"{version}~")
         before = changelog.last_release([e for e in entries if Version(e.version) < first])
+        was_merged = any(entry.released and history.merge_item(entry, package) for entry in entries)
         for name in filter(source.binary, history.parts_of(package, archmap)):
-            added_after[name] = before
-        # No Conflicts says that the package never was whole, so its own name came with the split.
+            added_after[name] = history.FROM_EARLIER_SPLIT if was_merged else before
+        # Without that Conflicts the package was never unsplit, so its own name is new too.
         common = source.binary(names.common(package))
         if common and before and package not in relations.names(common.get("Conflicts")):
             added_after[package] = before
-    # With no digest, generated text that is not current counts as edited by hand.
+    # The digests are lost, so generated text that is out of date may have been edited by hand.
     generated = [f"{control.PATH} {name}" for name in added_after if name not in packages]
     generated += [f"{control.TESTS_PATH} test-name=variant-{group}" for group in archmap.groups]
     return State(
@@ -68,16 +71,16 @@ def _edits(tree: Tree, packages: list[str], archmap: ArchMap) -> Iterator[Edit]:
     """The additions to the maintainer's files that would be wrong after a revert."""
     newest = changelog.read(tree)[0]
     if not newest.released:
-        header = newest.text.partition("\n")[0]
-        yield Edit(changelog.PATH, "", f"{header}\n\n\n{newest.trailer}\n\n")
+        yield Edit(changelog.PATH, "", f"{newest.header}\n\n\n{newest.trailer}\n\n")
     source = control.read(tree)
     for package in packages:
-        item = rf"\n  \* {re.escape(history.split_phrase(package))}.*(?:\n    .*)*"
-        if match := re.search(item, newest.text):
-            yield Edit(changelog.PATH, "", match[0], package)
+        for item in re.findall(r"\n  \* .*(?:\n    .*)*", newest.text):
+            words = " ".join(item.split()[1:])
+            if words.startswith((history.split_phrase(package), from_rebuild.MOVE_ITEM)):
+                yield Edit(changelog.PATH, "", item, package)
         for path, entry in from_rebuild.news_entries(tree, package):
             yield Edit(path, "", entry, package)
-        # Left alone again, a package is installed to directly, and debian/tmp does not exist.
+        # dh installs straight into a source's only package, so debian/tmp would not exist.
         was_alone = all(
             stanza.package in (package, *history.parts_of(package, archmap))
             for stanza in source.binaries

@@ -9,12 +9,11 @@ from debgen.base import names
 from debgen.source import config, control, library, stanzas
 from debgen.source.config import Config
 from debgen.source.control import SourceControl
-from debgen.source.from_rebuild import OWN_NEWS
 from debgen.source.state import State
 from debgen.source.tree import Tree
 
 # These tell of the past, or name the old package in order to clean up after it.
-_HISTORY = re.compile(r"[./](changelog|maintscript)$")
+_HISTORY = re.compile(r"[./](changelog|NEWS|maintscript)$")
 _PATCHES = "debian/patches/"
 
 
@@ -74,7 +73,7 @@ def _new_name(settings: Config, source: SourceControl, old: State, package: str)
         candidates = [names.package_for_soname(settings.soname)]
     else:
         return None
-    # Without a stanza, anything but a new version of the same name is more likely a slip.
+    # A name with no stanza may be a typing error, unless only its version number differs.
     likely = [name for name in candidates if _stem(name) == _stem(package)]
     likely += [name for name in candidates if source.binary(name) and not source.binary(package)]
     return next(iter(likely), None)
@@ -102,7 +101,7 @@ def _rename_everywhere(tree: Tree, old: State, bump: _Bump) -> list[str]:
         if path in patches:
             continue
         if tree.is_text(path) and not _HISTORY.search(path):
-            tree.edit(path, _renamed_text(tree.require(path), path, old, bump))
+            tree.edit(path, bump.rename_soname(_renamed_text(tree.require(path), path, old, bump)))
         if bump.rename(path) != path and not tree.exists(bump.rename(path)):
             tree.rename(path, bump.rename(path))
 
@@ -118,27 +117,10 @@ def _rename_everywhere(tree: Tree, old: State, bump: _Bump) -> list[str]:
     return notes
 
 
-def _renamed_text(text: str, path: str, old: State, bump: _Bump) -> str:
-    if path.endswith("NEWS"):
-        entries = re.split(r"^(?=\S)", text, flags=re.MULTILINE)
-        return "".join(_renamed_news(entry, bump) for entry in entries)
-    if path in (control.PATH, control.TESTS_PATH):
-        return bump.rename_soname(_outside_generated(text, path, old, bump))
-    return bump.rename_soname(bump.rename(text))
-
-
-def _renamed_news(entry: str, bump: _Bump) -> str:
-    """debgen's own entry tells users which packages to install, so it must follow."""
-    header, newline, body = entry.partition("\n")
-    return header + newline + bump.rename(body) if OWN_NEWS.search(body) else entry
-
-
 def _rename_in_state(old: State, bump: _Bump) -> State:
     edits = []
     for edit in old.edits:
-        new = _renamed_news(edit.new, bump) if edit.path.endswith("NEWS") else edit.new
-        path, package = bump.rename(edit.path), bump.rename(edit.package)
-        edits.append(replace(edit, path=path, new=new, package=package))
+        edits.append(replace(edit, path=bump.rename(edit.path), package=bump.rename(edit.package)))
     return replace(old, packages=tuple(map(bump.rename, old.packages)), edits=tuple(edits))
 
 
@@ -172,8 +154,10 @@ def _maintainers_files(tree: Tree, packages: set[str]) -> list[str]:
     return [control.PATH, *sorted(p for p in others if (tree.root / p).resolve() != control_file)]
 
 
-def _outside_generated(text: str, path: str, old: State, bump: _Bump) -> str:
-    """Rename in the maintainer's stanzas. Relations against old versions keep the old name."""
+def _renamed_text(text: str, path: str, old: State, bump: _Bump) -> str:
+    """Generated stanzas, and relations against old versions, keep the old name."""
+    if path not in (control.PATH, control.TESTS_PATH):
+        return bump.rename(text)
     for stanza in reversed(control.parse_stanzas(text, path)):
         key = stanza.package or stanza.get("Features").rstrip(",")
         if f"{path} {key}" in old.stanzas:

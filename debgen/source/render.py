@@ -4,21 +4,19 @@ from debgen.base import names
 from debgen.packs import relations
 from debgen.packs.stanzas import labelled
 from debgen.source import config, from_rebuild, stanzas
-from debgen.source.control import ControlStanza
 from debgen.source.plan import Plan, Split
-from debgen.source.sync import File
 from debgen.source.templates import Templates, without_substvars
 
 
-def files(plan: Plan, templates: Templates) -> dict[str, File]:
-    """Every wholly generated file, by path. Only a split that follows a rebuild has any."""
+def preinsts(plan: Plan, templates: Templates) -> dict[str, str]:
+    """The only generated files, by path. Just a split that follows the rebuild method has any."""
     result = {}
     if plan.config.upgrade_from == config.REBUILD:
         for split in plan.splits:
             # apt may unpack any of these first, and each has files where the links stand.
             text = from_rebuild.preinst(templates, split.package)
             for package in (split.common, *(split.group_package(g.name) for g in plan.groups)):
-                result[f"debian/{package}.preinst"] = File(text, executable=True)
+                result[f"debian/{package}.preinst"] = text
     return result
 
 
@@ -51,12 +49,12 @@ def control_stanzas(plan: Plan, split: Split, templates: Templates) -> dict[str,
         depends = [f"{package} | {names.without(group)}" for group, package in heirs.items()]
         depends.append(" | ".join(heirs.values()))
         name, successor = split.group_package(former), " and ".join(heirs.values())
-        result[name] = transitional_stanza(templates, split.stanza, name, depends, successor)
+        result[name] = transitional_stanza(templates, split, name, depends, successor)
     return result
 
 
 def transitional_stanza(
-    templates: Templates, library: ControlStanza, name: str, depends: list[str], successor: str
+    templates: Templates, split: Split, name: str, depends: list[str], successor: str
 ) -> str:
-    fields = stanzas.as_text(stanzas.transitional(library, name, depends))
+    fields = stanzas.as_text(stanzas.transitional(split, name, depends))
     return templates.render("transitional.control", fields=fields, name=name, successor=successor)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from debgen.base import names
 from debgen.source import (
     build_settings,
     changelog,
@@ -29,14 +30,14 @@ class Reverted:
 def revert(tree: Tree, archmap_path: str | None = None) -> Reverted:
     settings = config.read(tree)
     archmap = config.load_archmap(tree, settings, archmap_path)
-    # Without its record, debgen knows its own text only by writing it again.
+    # Without state.json, generating once tells debgen's text from the maintainer's.
     edited = [] if tree.exists(state.PATH) else generate.update(tree, archmap_path).edited
-    old, _ = history.correct_split_versions(tree, state.read(tree))
-    old = history.correct_state(tree, old, archmap)
+    history.correct_split_versions(tree)
+    old = history.correct_state(tree, state.read(tree), archmap)
 
     had_rebuild = from_rebuild.has_users(tree, old)
     sync = Sync(tree, old)
-    sync.files({})
+    sync.scripts({})
     sync.stanzas(control.TESTS_PATH, {})
     sync.stanzas(control.PATH, {})
     was_released = bool(history.released_packages(tree, old)) or _was_announced(tree, old)
@@ -72,6 +73,6 @@ def _undo_source_edits(tree: Tree, old: State, was_released: bool) -> None:
     is_single = len(control.read(tree).binaries) == 1
     with editing_stanza(tree) as editor:
         editor.undo(edit for edit in old.edits if is_single or "single-binary" not in edit.old)
+        if build_settings.ALREADY_ATTACHED not in old.edits:
+            editor.drop_build_dependency(names.ADDON_PACKAGE)
     from_rebuild.remove_include(tree)
-    if build_settings.ALREADY_ATTACHED not in old.edits:
-        build_settings.detach(tree)

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from debgen.base.errors import UserError
 
@@ -14,6 +14,7 @@ UNKNOWN = "\0"  # stands for text that only a build can compute
 _EXPANSION_LIMIT = 1 << 20
 _DEPTH_LIMIT = 40
 _ASSIGNMENT = re.compile(r"((?:(?:export|override)\s+)*)([^\s:#=+?!]+)\s*(:{1,3}=|[+?!]?=)\s*(.*)")
+_DIRECTIVE = re.compile(r"(?:ifn?eq|ifn?def|else|endif)(?:[\s(]|$)")
 _CLOSER = {"(": ")", "{": "}"}
 
 
@@ -25,9 +26,24 @@ class Line:
     number: int
     start: int
     end: int
+    is_conditional: bool = False
 
 
-Branches = tuple[tuple[Line, ...], ...]
+@dataclass
+class Conditional:
+    """An ifeq or its like."""
+
+    opening: str
+    branches: list[set[str]]  # for each, the variables that it always sets
+    has_final_else: bool = False
+
+    def always_sets(self) -> set[str]:
+        """The variables that have a value after it, however the conditions turn out."""
+        if self.has_final_else:
+            return set.intersection(*self.branches)
+        directive, *names = self.opening.split()
+        # ifndef is the long form of ?=.
+        return self.branches[0].intersection(names) if directive == "ifndef" else set()
 
 
 @dataclass(frozen=True)
@@ -35,8 +51,12 @@ class Assignment:
     name: str
     operator: str
     value: str
-    branches: Branches  # the conditionals around it, outermost first
-    line: Line
+    conditional: Conditional | None  # the outermost one around it
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether some builds pass by both it and every alternative to it."""
+        return self.conditional is not None and self.name not in self.conditional.always_sets()
 
 
 @dataclass(frozen=True)
@@ -56,39 +76,44 @@ class Rules:
         self.exported: set[str] = set()
         self.rules: list[MakeRule] = []
         self._values: dict[str, str] = {}
+        self._open: list[Conditional] = []  # while parsing, outermost first
         self._parse()
 
     def _parse(self) -> None:
         rule: MakeRule | None = None
-        branches: list[tuple[Line, ...]] = []
         lines = _logical_lines(self.text)
         for line in lines:
+            line = replace(line, is_conditional=bool(self._open))
             if rule and line.text.startswith("\t"):
                 if line.text.strip() and not line.text.strip().startswith("#"):
                     rule.commands.append(line)
                     self.statements.append(line)
-                continue
-            text = _strip_comment(line.text).strip()
-            if not text:
-                continue
-            statement = Line(text, line.number, line.start, line.end)
-            self.statements.append(statement)
-            word = re.split(r"[\s(]", text, maxsplit=1)[0]
-            if word in ("ifeq", "ifneq", "ifdef", "ifndef"):
-                branches.append((statement,))
-            elif word in ("else", "endif"):
-                earlier = branches.pop() if branches else ()
-                if word == "else":
-                    branches.append((*earlier, statement))
-            else:
-                rule = self._add_statement(_as_assignment(text, lines), line, tuple(branches))
+            elif text := _strip_comment(line.text).strip():
+                self.statements.append(replace(line, text=text))
+                if _DIRECTIVE.match(text):
+                    self._add_directive(text)
+                else:
+                    rule = self._add_statement(_as_assignment(text, lines), line)
 
-    def _add_statement(self, text: str, line: Line, branches: Branches) -> MakeRule | None:
+    def _add_directive(self, text: str) -> None:
+        if text.startswith("if"):
+            self._open.append(Conditional(text, [set()]))
+        elif self._open and text.startswith("else"):
+            self._open[-1].branches.append(set())
+            self._open[-1].has_final_else = text == "else"
+        elif self._open:
+            closed = self._open.pop()
+            if self._open:
+                self._open[-1].branches[-1] |= closed.always_sets()
+
+    def _add_statement(self, text: str, line: Line) -> MakeRule | None:
         """Take in a line that is no command or conditional. Returns the rule that it opens."""
         word, *arguments = text.split()
         if match := _ASSIGNMENT.fullmatch(text):
             prefix, name, operator, value = match.groups()
-            assignment = Assignment(name, operator, value, branches, line)
+            if self._open:
+                self._open[-1].branches[-1].add(name)
+            assignment = Assignment(name, operator, value, next(iter(self._open), None))
             self.assignments.setdefault(name, []).append(assignment)
             if "export" in prefix:
                 self.exported.add(name)
@@ -105,7 +130,7 @@ class Rules:
             return None  # a variable for these targets alone
         rule = MakeRule(targets, line)
         if ";" in rest:
-            rule.commands.append(Line(rest.partition(";")[2], line.number, line.start, line.end))
+            rule.commands.append(replace(line, text=rest.partition(";")[2]))
         self.rules.append(rule)
         return rule
 
@@ -132,7 +157,7 @@ class Rules:
                     continue
                 text = f"$(shell {assignment.value})" if assignment.operator == "!=" else None
                 new = self.expand(text or assignment.value, _depth + 1)
-                adds = assignment.operator == "+=" or assignment.branches
+                adds = assignment.operator == "+=" or assignment.conditional
                 self._values[name] = value = f"{value} {new}".strip() if adds else new
         return self._values[name] if name in self.assignments else UNKNOWN
 
@@ -178,45 +203,7 @@ class Rules:
 
 
 def _certain(assignments: list[Assignment]) -> list[Assignment]:
-    """Those of one variable's assignments that are unconditional, or have one in every branch."""
-    by_conditional: dict[Line | None, list[Branches]] = {}
-    for assignment in assignments:
-        by_conditional.setdefault(_outermost(assignment), []).append(assignment.branches)
-    kept = {key for key, places in by_conditional.items() if _cover_every_build(places)}
-    return [
-        assignment
-        for assignment in assignments
-        if _outermost(assignment) in kept or _is_default(assignment)
-    ]
-
-
-def _outermost(assignment: Assignment) -> Line | None:
-    return assignment.branches[0][0] if assignment.branches else None
-
-
-def _is_default(assignment: Assignment) -> bool:
-    """Whether it is the long form of ?=."""
-    directives = [line.text.split() for branch in assignment.branches for line in branch]
-    return directives == [["ifndef", assignment.name]]
-
-
-def _cover_every_build(places: list[Branches]) -> bool:
-    """Whether make passes one of these places, however the conditions turn out."""
-    if () in places:
-        return True
-    inside: dict[tuple[Line, ...], list[Branches]] = {}
-    for branch, *nested in places:
-        inside.setdefault(branch, []).append(tuple(nested))
-    covered = {
-        branch
-        for branch, nested in inside.items()
-        if len(nested[0]) < _DEPTH_LIMIT and _cover_every_build(nested)
-    }
-    # A branch is its directives so far, so a final else begins with all the branches before it.
-    return any(
-        branch[-1].text == "else" and all(branch[:n] in covered for n in range(1, len(branch)))
-        for branch in covered
-    )
+    return [assignment for assignment in assignments if not assignment.is_optional]
 
 
 def _as_assignment(text: str, following: Iterator[Line]) -> str:

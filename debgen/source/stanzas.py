@@ -39,7 +39,7 @@ def description(library: ControlStanza) -> str:
 
 
 def _own_clauses(library: ControlStanza, name: str) -> list[str]:
-    """The maintainer's clauses of a relation field, less any that would set the groups at odds."""
+    """The maintainer's clauses of a relation field, less any that make the groups conflict."""
     clauses = [c for c in relations.split(library.get(name)) if not c.startswith("${debgen:")]
     if name.lower() not in ("provides", "conflicts", "breaks", "replaces"):
         return clauses
@@ -97,5 +97,5 @@ def group(split: Split, name: str) -> Fields:
     return {**fields, GPU_FIELD: GPU_SUBSTVAR}
 
 
-def transitional(library: ControlStanza, name: str, depends: list[str]) -> Fields:
-    return parts.transitional(name, _fields(library), ["${misc:Depends}", *depends])
+def transitional(split: Split, name: str, depends: list[str]) -> Fields:
+    return parts.transitional(name, _inheritance(split), ["${misc:Depends}", *depends])

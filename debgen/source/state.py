@@ -52,9 +52,12 @@ class State:
     # For each group that was released and then dropped, the last version released with it.
     dropped_after: dict[str, str] = field(default_factory=dict)
 
+    def with_edits(self, edits: Iterable[Edit]) -> "State":
+        return replace(self, edits=(*self.edits, *edits))
+
 
 def digest(path: str, text: str) -> str:
-    """A hash of a file. wrap-and-sort may reorder install lists, so there order does not count."""
+    """A hash of a file. wrap-and-sort may have reordered the install lists that rebuild wrote."""
     if path.endswith(".install"):
         lines = (line.split() for line in text.split("\n") if not line.startswith("#"))
         text = "\n".join(sorted(" ".join(words) for words in lines if words))

@@ -8,7 +8,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from debgen.base import resources
 from debgen.base.errors import UserError
-from debgen.source.changelog import wrap
+from debgen.base.wording import wrap
 from debgen.source.tree import Tree
 
 OVERRIDES = "debian/debgen/templates"
@@ -20,9 +20,12 @@ class Templates:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
+        own = jinja2.FileSystemLoader(resources.TEMPLATES)
+        # `default/NAME` is always debgen's own, so that an override can include it.
+        default = jinja2.PrefixLoader({"default": own})
         # An override comes with the source package, so it gets no access to Python.
         self._environment = SandboxedEnvironment(
-            loader=jinja2.FunctionLoader(self._source),
+            loader=jinja2.ChoiceLoader([default, jinja2.FunctionLoader(self._override), own]),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
@@ -44,17 +47,10 @@ class Templates:
                 )
                 raise UserError("no template has this name", path=path, remedy=remedy)
 
-    def _source(self, name: str) -> tuple[str, str, None] | None:
-        """`default/NAME` is always debgen's own, so that an override can include it."""
-        if not re.fullmatch(r"(default/|new/)?\w[\w.-]*", name):
-            return None
-        if (text := self._tree.read(f"{OVERRIDES}/{name}")) is not None:
-            return text, f"{OVERRIDES}/{name}", None
-        path = os.path.join(resources.TEMPLATES, name.removeprefix("default/"))
-        if not os.path.isfile(path):
-            return None
-        with open(path, encoding="utf-8") as file:
-            return file.read(), path, None
+    def _override(self, name: str) -> tuple[str, str, None] | None:
+        path = f"{OVERRIDES}/{name}"
+        text = self._tree.read(path) if re.fullmatch(r"\w[\w.-]*", name) else None
+        return None if text is None else (text, path, None)
 
     def render(self, template: str, /, **variables: object) -> str:
         try:

@@ -4,7 +4,7 @@ import codecs
 import difflib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from debgen.base import atomic
@@ -41,16 +41,15 @@ def editing(
             journal.require_finished(root)
         elif journal.recover(root):
             say("Undid the unfinished change of an interrupted debgen.")
-        yield Tree(root, locked=True)
+        yield Tree(root)
 
 
 class Tree:
     """Paths are relative to the root. Text has plain newlines and no byte-order mark, whatever
     the file has; a changed file gets its own style back."""
 
-    def __init__(self, root: Path, *, locked: bool = False) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
-        self._locked = locked
         self._disk: dict[str, FileContents | None] = {}
         self._pending: dict[str, FileContents | None] = {}
 
@@ -91,10 +90,6 @@ class Tree:
     def is_text(self, path: str) -> bool:
         file = self._current(path)
         return file is not None and b"\0" not in file.data
-
-    def is_executable(self, path: str) -> bool:
-        file = self._current(path)
-        return file is not None and file.executable
 
     def has_foreign_style(self, path: str) -> bool:
         """Whether the file has CRLF line ends or a byte-order mark."""
@@ -166,16 +161,9 @@ class Tree:
                 yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
     def commit(self) -> None:
-        """Write the changes. A file that has changed since it was read stops them all."""
+        """Write the changes, inside editing(). A file that changed meanwhile stops them all."""
         changes = [FileChange(p, self._on_disk(p), self._pending[p]) for p in self.changes()]
-        if not changes:
-            return
-        with ExitStack() as stack:
-            if not self._locked:
-                stack.enter_context(atomic.locked(self.root))
-                if journal.recover(self.root):
-                    cause = "this was read while an interrupted change was half done"
-                    raise UserError(cause, path="debian", remedy="that is undone; run debgen again")
+        if changes:
             journal.apply(self.root, changes)
         self._disk.update(self._pending)
         self._pending.clear()

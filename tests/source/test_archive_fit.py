@@ -162,3 +162,14 @@ def test_the_watch_file_names_only_what_the_source_does(bare, readme, expected):
 
 def test_a_suite_is_only_for_a_first_packaging(unsplit):
     assert "no debian/ yet" in debgen("init", "--suite", "sid", unsplit, status=2).stderr
+
+
+def test_transitional_packages_are_only_for_the_architectures_with_hip(unsplit):
+    toy.edit(unsplit / "debian/control", "cmake", "cmake, hipcc [amd64]")
+    debgen("init", "--whole", "gfx9", unsplit)
+    toy.release(unsplit)
+    toy.edit(unsplit / "debian/debgen.yaml", "gfx9,", "gfx9-gcn, gfx9-cdna,")
+    for command in ("generate", "revert"):
+        debgen(command, unsplit)
+        former = stanzas(unsplit)["libtoy0-gfx9"]
+        assert (former["Section"], former["Architecture"]) == ("oldlibs", "amd64")

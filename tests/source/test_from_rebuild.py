@@ -89,7 +89,8 @@ def test_a_released_split_keeps_its_names_and_cleans_up_after_the_selector(relea
     assert [path.name for path in (released / "debian/debgen").iterdir()] == ["state.json"]
     assert not (released / "debian/tests").exists()
     assert "debian/debgen" not in (released / "debian/copyright").read_text()
-    assert news(released).startswith("toy (1.0-3)") and "one group only" not in news(released)
+    assert news(released).startswith("toy (1.0-3) unstable;")
+    assert "one group only" not in news(released)
     debgen("generate", "--check", released)
     assert not faults(check(released))
 
@@ -151,9 +152,23 @@ def test_a_method_that_was_changed_by_hand_is_followed(released):
 
 def test_the_move_needs_no_state(released):
     (released / "debian/debgen/state.json").unlink()
+    assert "state.json is missing" in debgen("generate", released, status=2).stderr
     debgen("generate", "--force", released)
     assert {path.name for path in released.glob("debian/libtoy0-*")} == PREINSTS
     assert [path.name for path in (released / "debian/debgen").iterdir()] == ["state.json"]
+
+
+def test_a_revert_without_the_state_takes_back_the_changelog_item_of_the_move(released):
+    debgen("generate", released)
+    (released / "debian/debgen/state.json").unlink()
+    debgen("revert", released)
+    assert "Build once" not in (released / "debian/changelog").read_text()
+
+
+def test_a_move_that_also_merges_does_not_deny_the_upload(released):
+    substitute(released / "debian/debgen.yaml", r"^(package|split-version):.*\n", "", count=0)
+    assert "shows no upload" not in debgen("generate", released).stderr
+    assert preinsts(released) == {"libtoy0-common.preinst"}
 
 
 def test_keys_of_any_shape_go_and_the_maintainer_s_comments_stay(tree):

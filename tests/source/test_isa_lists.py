@@ -11,6 +11,7 @@ from tests.support.cli import debgen
 
 COMPUTED = "FLAGS = -DGPU_TARGETS=\"$(shell rocm-target-arch --sep ';')\"\n"
 CONFIGURE = "override_dh_auto_configure:\n\tdh_auto_configure -- $(FLAGS)\n"
+USES_L = 'FLAGS = -DGPU_TARGETS="$(L)"\n'
 IN_A_PROFILE = "ifneq (,$(filter pkg.a.quick,$(DEB_BUILD_PROFILES)))\n{}\nendif\n"
 
 
@@ -43,6 +44,13 @@ def test_each_distribution_has_its_list(rocm_tools):
         (IN_A_PROFILE.format("FLAGS += -DGPU_TARGETS=gfx1030"), None),
         (IN_A_PROFILE.format("L = gfx1030") + 'FLAGS = -DGPU_TARGETS="$(L)"\n', None),
         ("ifdef A\nelse\nL = gfx1030\nendif\nFLAGS = -DGPU_TARGETS=$(L)\n", None),
+        ("ifdef A\nL = gfx906\nelse ifdef B\nL = gfx908\nendif\n" + USES_L, None),
+        ("ifdef A\nL = gfx906\nelse\nifdef B\nL = gfx908\nendif\nendif\n" + USES_L, None),
+        (
+            "ifdef A\nL = gfx906\nelse\nifdef B\nL = gfx908\nelse\nL = gfx90a\nendif\nendif\n"
+            + USES_L,
+            "gfx906 gfx908 gfx90a",
+        ),
         ("ifndef L\nL = gfx1030\nendif\nFLAGS = -DGPU_TARGETS=$(L)\n", "gfx1030"),
         (
             "L = gfx906\n" + IN_A_PROFILE.format("L = gfx1030") + 'FLAGS = -DGPU_TARGETS="$(L)"\n',

@@ -123,7 +123,7 @@ def test_revert_keeps_later_work(unsplit):
     assert snapshot(unsplit) == before
 
     toy.edit(later / "debian/changelog", "  * Split", "  * Fix a typo.\n  * Split")
-    toy.edit(later / "debian/control", "Package: libtoy0\n", "Package: libtoy0\nSuggests: more\n")
+    toy.edit(later / "debian/control", "Suggests: ", "Suggests: more, ")
     debgen("revert", later)
     changelog = (later / "debian/changelog").read_text()
     assert "Fix a typo" in changelog and "Split" not in changelog
@@ -150,3 +150,32 @@ def test_a_revert_that_was_never_uploaded_is_taken_back(released):
     assert {name: (released / "debian" / name).read_text() for name in before} == before
     assert stanzas(released) == packages
     assert "Now transitional: libtoy0-common" in debgen("revert", released).stderr
+
+
+@pytest.fixture
+def merged(released):
+    debgen("revert", released)
+    toy.release(released)
+    return released
+
+
+def test_a_second_split_finds_its_names_in_the_archive_and_can_be_taken_back(merged):
+    before = snapshot(merged)
+    assert NO_NEW in debgen("init", merged).stderr
+    assert NO_NEW in debgen("generate", merged).stderr
+    debgen("revert", merged)
+    assert snapshot(merged) == before
+
+
+@pytest.mark.parametrize("event", ["upload", "lost state"])
+def test_a_second_revert_brings_the_users_back_too(merged, event):
+    packages = list(stanzas(merged))
+    debgen("init", merged)
+    if event == "upload":
+        toy.release(merged)
+    else:
+        (merged / "debian/debgen/state.json").unlink()
+    debgen("revert", merged)
+    assert list(stanzas(merged)) == packages
+    version = "1.0-5" if event == "upload" else "1.0-4"
+    assert stanzas(merged)["libtoy0"]["Conflicts"] == f"libtoy0-common (<< {version}~)"

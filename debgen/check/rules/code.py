@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from debgen.base import names
 from debgen.base.names import GPU_FIELD
-from debgen.base.wording import COMPRESSED_BUNDLES_SYMPTOM, MISSING_CODE_SYMPTOM, counted
+from debgen.base.wording import COMPRESSED_BUNDLES_SYMPTOM, MISSING_CODE_SYMPTOM, counted, few
 from debgen.check import makefile
 from debgen.check.build import Build, at, is_fat, is_pack_file, supported_targets, targets_in
 from debgen.check.package import Package
-from debgen.check.rule import DESIGN, RUNTIME, Hit, Hits, Severity, Skip, few, reject_faq, rule
+from debgen.check.rule import DESIGN, RUNTIME, Hit, Hits, Severity, Skip, reject_faq, rule
 from debgen.check.source import Source
 from debgen.check.subject import Packages
 from debgen.formats import faults

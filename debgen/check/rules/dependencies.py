@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from debgen.base import names
 from debgen.base.relations import Clause, Relation
+from debgen.base.wording import few
 from debgen.check.build import Build, needed_libraries
 from debgen.check.package import Package, older
-from debgen.check.rule import DESIGN, Hit, Hits, Place, few, policy, rule
+from debgen.check.rule import DESIGN, Hit, Hits, Place, policy, rule
 from debgen.check.source import Source
 from debgen.check.split import SplitPackages, group_package_name
 from debgen.check.subject import Packages
@@ -85,9 +86,8 @@ def shlibs_name_group_package(subject: Packages) -> Hits:
     commons = {names.common(split.base) for split in subject.splits}
     for package in subject.packages:
         for place, words in _shlibs_lines(package):
-            if named := [
-                w for w in words if w in commons or group_package_name(w, subject.archmap)
-            ]:
+            named = [w for w in words if w in commons or group_package_name(w, subject.archmap)]
+            if named:
                 yield Hit(place, f"it names {few(named)}")
 
 

@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 from itertools import combinations
 
 from debgen.base.errors import UserError
+from debgen.base.wording import few
 from debgen.check.build import Build, at
 from debgen.check.package import Package, text_of
-from debgen.check.rule import DESIGN, Hit, Hits, Place, few, policy, rule
+from debgen.check.rule import DESIGN, Hit, Hits, Place, policy, rule
 from debgen.check.split import GroupPackage, SplitPackages
 from debgen.formats.links import follow
 from debgen.formats.model import Member

@@ -2,6 +2,7 @@
 
 from debgen.base import names
 from debgen.base.errors import UserError
+from debgen.base.textfile import first_difference
 from debgen.check.rule import DESIGN, Hit, Hits, Skip, policy, rule
 from debgen.check.source import Source
 from debgen.source import config, control, from_rebuild, state
@@ -16,16 +17,16 @@ def _said(source: Source, error: UserError) -> Hit:
 def generated_file_stale(source: Source) -> Hits:
     """`debgen generate` would change this file. The build never runs that, so it would make the
     packages of an earlier ISA list, stanza or version of debgen."""
-    if version := source.regenerated.newer_debgen:
+    if not source.by_debgen or source.update.was_rebuild:  # rebuild-method reports the latter.
+        return
+    if version := source.update.newer_debgen:
         raise Skip(f"debgen {version} wrote the generated files; upgrade this one")
-    if source.regenerated.was_rebuild:
-        return  # rebuild-method says so once.
-    stale = source.regenerated.stale
-    # Another tag says what is wrong with these.
-    explained = {path for path, _, _ in source.regenerated.edited}
-    for path, (action, line) in stale.items():
+    changes = source.update.tree.changes()
+    edited = {item.path for item in source.update.edited}  # generated-file-edited reports these.
+    for path, action in changes.items():
         # state.json follows every other change.
-        if path not in explained and (path != state.PATH or len(stale) == 1):
+        if path not in edited and (path != state.PATH or len(changes) == 1):
+            line = first_difference(source.tree.read(path), source.update.tree.read(path))
             yield Hit(source.place(path, line), f"debgen generate would {action} it")
 
 
@@ -37,8 +38,8 @@ def generated_file_stale(source: Source) -> Hits:
 def generated_file_edited(source: Source) -> Hits:
     """A generated file or stanza differs from what debgen last wrote. The next `debgen generate`
     refuses to run, and with `--force` the change is lost."""
-    for path, line, what in source.regenerated.edited:
-        yield Hit(source.place(path, line), f"{what} was edited by hand")
+    for item in source.update.edited if source.by_debgen else ():
+        yield Hit(source.place(item.path, item.line), item.cause)
 
 
 @rule("generation-fails", "error", Source, DESIGN, fix="Do what the message says.")
@@ -55,7 +56,8 @@ def generation_fails(source: Source) -> Hits:
 def generation_warns(source: Source) -> Hits:
     """Something in the packaging was written for one package and means something else after the
     split, such as `--link-doc`."""
-    return (_said(source, warning) for warning in source.regenerated.warnings)
+    if source.by_debgen:
+        yield from (_said(source, warning) for warning in source.update.plan.warnings)
 
 
 @rule(

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, rule
+from debgen.base.wording import few
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, rule
 from debgen.check.source import Source
 from debgen.check.split import GroupPackage
 from debgen.check.subject import Packages

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from debgen.base.wording import few
 from debgen.check.build import Build, at, is_fat, targets_in
 from debgen.check.package import Package
-from debgen.check.rule import RUNTIME, Hit, Hits, Severity, Skip, few, rule
+from debgen.check.rule import RUNTIME, Hit, Hits, Severity, Skip, rule
 from debgen.check.rules.dependencies import certain_dependencies
 from debgen.formats.listing import Listing
 from debgen.formats.model import Member

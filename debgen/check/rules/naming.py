@@ -8,6 +8,7 @@ from debgen.check.package import Package
 from debgen.check.rule import DESIGN, Hit, Hits, policy, reject_faq, rule
 from debgen.check.source import Source
 from debgen.check.subject import Packages
+from debgen.source.library import sonames_in
 
 _LIBRARY_DIRECTORY = re.compile(r"usr/lib/[^/]+-linux-[^/]+(?:/gfx[^/]+)?/[^/]+")
 
@@ -49,7 +50,7 @@ def _sonames(subject: Packages, package: Package) -> Iterator[str]:
             yield subject.config.soname
             return
         for text in package.scripts.values():
-            yield from re.findall(r"^([\w+.-]+\.so[\w.]*)[ \t]", text, re.MULTILINE)
+            yield from sonames_in(text)
     for member in package.members:
         elf = member.binary.elf if member.binary else None
         if elf and elf.soname and _LIBRARY_DIRECTORY.fullmatch(member.path):

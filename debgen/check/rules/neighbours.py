@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from debgen.base.names import GPU_FIELD
-from debgen.base.wording import MISSING_CODE_SYMPTOM
+from debgen.base.wording import MISSING_CODE_SYMPTOM, few
 from debgen.check.build import supported_targets
 from debgen.check.package import Package
-from debgen.check.rule import RUNTIME, Hit, Hits, Skip, few, policy, rule
+from debgen.check.rule import RUNTIME, Hit, Hits, Skip, policy, rule
 from debgen.check.source import Source
 from debgen.check.split import group_package_name
 from debgen.check.subject import GpuSupport, Packages

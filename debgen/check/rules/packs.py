@@ -4,9 +4,10 @@ import posixpath
 from collections.abc import Iterator
 
 from debgen.base import names
+from debgen.base.wording import few
 from debgen.check.build import Build, at, is_pack_file, needed_libraries
 from debgen.check.package import Package
-from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, rule
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, policy, rule
 from debgen.check.rules.dependencies import certain_dependencies
 from debgen.check.split import GroupPackage
 from debgen.formats import faults

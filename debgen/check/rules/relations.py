@@ -6,16 +6,17 @@ from itertools import product
 
 from debgen.base import names
 from debgen.base.relations import Clause, Relation
+from debgen.base.wording import few
 from debgen.check.build import Build, at
 from debgen.check.package import Package, older
-from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, rule
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, policy, rule
 from debgen.check.source import Source
 from debgen.check.split import SplitPackages, find_splits, group_package_name
 from debgen.check.subject import Packages
 from debgen.source import changelog
+from debgen.source.architectures import WITH_HIP
 
 _DEPENDS = ("Depends", "Pre-Depends")
-_MACHINES = ("amd64", "arm64", "ppc64el")  # those that have HIP
 _REGENERATE = "In a split made by debgen, run `debgen generate`."
 
 
@@ -108,14 +109,12 @@ def conflicts_missing(subject: Packages) -> Hits:
         if not subject.was_unsplit(split):
             continue
         bounds = dict(_bounds(split))
-        if split.common not in bounds and not (
-            group_packages and all(p in bounds for p in group_packages)
-        ):
+        every_group_conflicts = group_packages and all(p in bounds for p in group_packages)
+        if split.common not in bounds and not every_group_conflicts:
             for package in [split.common] if split.common else group_packages:
-                wanted = [f"Conflicts: {split.base} (<< FIRST-SPLIT-VERSION~)"]
-                yield from _missing(
-                    subject, package, "Conflicts", [] if package in bounds else wanted
-                )
+                if package not in bounds:
+                    wanted = f"Conflicts: {split.base} (<< FIRST-SPLIT-VERSION~)"
+                    yield from _missing(subject, package, "Conflicts", [wanted])
         try:
             old = subject.previous(split.base) if bounds else None
         except Skip as reason:
@@ -157,7 +156,7 @@ def group_packages_conflict(subject: Packages) -> Hits:
 
 @rule(
     "version-below-split", "error", Packages, policy("7.4"), DESIGN,
-    fix="Raise the version. If the split was never uploaded, lower `split-version` in "
+    fix="Raise the version. If the split was never uploaded, lower the split version in "
     "`debian/debgen.yaml` or the version in Conflicts.",
 )  # fmt: skip
 def version_below_split(subject: Packages) -> Hits:
@@ -226,11 +225,8 @@ def _odd_ones_out(split: SplitPackages, field: str) -> Iterator[Hit]:
     values = {}
     for package in split.packages:
         # Where the source has no HIP, the add-on builds this one alone, and leaves it whole.
-        if (
-            field == "Architecture"
-            and "${debgen:Depends}" in package.get("Depends")
-            and package is split.meta
-        ):
+        by_addon = "${debgen:Depends}" in package.get("Depends")
+        if field == "Architecture" and package is split.meta and by_addon:
             continue
         if package is not split.common or package.get("Architecture") != "all":
             values[package] = " ".join(sorted(package.get(field).lower().split())) or "no"
@@ -260,7 +256,7 @@ def _foreign_binaries(split: SplitPackages) -> Iterator[Hit]:
     for package in split.packages:
         for member in package.members:
             elf = member.binary.elf if member.binary else None
-            if elf and elf.machine in _MACHINES and elf.machine != package.get("Architecture"):
+            if elf and elf.machine in WITH_HIP and elf.machine != package.get("Architecture"):
                 message = f"it is for {elf.machine}, in a package for {package.get('Architecture')}"
                 yield Hit(at(package, member), message)
 

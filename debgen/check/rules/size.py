@@ -35,7 +35,7 @@ def _gpu_bytes(archmap: ArchMap, package: Package) -> int:
 def split_saves_little(build: Build) -> Hits:
     """The average group is less than 100 MiB smaller than the unsplit library would be. NEW
     rejects splits that add packages for little gain."""
-    for split in (split for split in build.splits if split.first.is_for_the_archive):
+    for split in (split for split in build.splits if not split.first.is_converted):
         if split.lacks_groups:
             yield split.skip
             continue

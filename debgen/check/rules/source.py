@@ -2,9 +2,11 @@
 
 import re
 
+from debgen.base import relations
+from debgen.base.wording import few
 from debgen.check import makefile
-from debgen.check.package import older, plain_clauses
-from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, reference, reject_faq, rule
+from debgen.check.package import older
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, reference, reject_faq, rule
 from debgen.check.source import Source
 from debgen.source import changelog, control
 
@@ -72,9 +74,7 @@ def rules_call_debgen(source: Source) -> Hits:
             yield _at(source, command)
     for field in (f for f in source.stanza.fields if f.name.lower().startswith("build-depends")):
         # debgen's package is also the one that provides the add-on.
-        if not source.has_addon and any(
-            "debgen" in clause.names for clause in plain_clauses(field.value)
-        ):
+        if not source.has_addon and "debgen" in relations.names(field.value):
             yield Hit(source.place(control.PATH, field.line), f"{field.name} names debgen")
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from debgen.base.errors import UserError
 from debgen.base.names import GPU_FIELD
+from debgen.base.wording import few
 from debgen.check import makefile
 from debgen.check.build import Build
-from debgen.check.rule import COMPILER, DESIGN, RUNTIME, Hit, Hits, Place, Skip, few, policy, rule
+from debgen.check.rule import COMPILER, DESIGN, RUNTIME, Hit, Hits, Place, Skip, policy, rule
 from debgen.check.source import Source
 from debgen.check.split import SplitPackages
 from debgen.check.subject import Packages
@@ -84,9 +85,8 @@ def target_not_loadable(subject: Packages) -> Hits:
     and the package promises a GPU that will not work."""
     for processor, place in _known(subject):
         suite = subject.suite
-        if processor not in suite.loads and (
-            processor in suite.compiles or isinstance(subject, Build)
-        ):
+        can_be_built = processor in suite.compiles or isinstance(subject, Build)
+        if can_be_built and processor not in suite.loads:
             yield Hit(place, f"HIP {suite.hip} of {suite.name} cannot load {processor}")
 
 
@@ -134,11 +134,8 @@ def declared_isa_mismatch(subject: Packages) -> Hits:
     yield from subject.partial()
     listed = {target.processor for target in subject.listed}
     for package in subject.packages:
-        if (
-            package.name in subject.group_packages
-            or package.is_debug
-            or not (listed and package.declared)
-        ):
+        has_only_a_part = package.name in subject.group_packages or package.is_debug
+        if has_only_a_part or not (listed and package.declared):
             continue
         if differing := listed ^ {target.processor for target in package.declared}:
             message = f"{package.name} and debian/rules differ in {few(sorted(differing))}"

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 
 from debgen.base import names
+from debgen.base.wording import few
 from debgen.check.archive import ArchiveIndex
 from debgen.check.build import Build
-from debgen.check.rule import DESIGN, Hit, Hits, Skip, few, policy, reference, rule
+from debgen.check.rule import DESIGN, Hit, Hits, Skip, policy, reference, rule
 from debgen.check.subject import Packages
 from debgen.check.upload import Upload
 
@@ -19,7 +20,7 @@ def _unknown(packages: Iterable[str], archive: ArchiveIndex) -> list[str]:
 
 
 def new_names(subject: Packages) -> list[str]:
-    uploadable = [package.name for package in subject.packages if package.is_for_the_archive]
+    uploadable = [package.name for package in subject.packages if not package.is_converted]
     return _unknown(uploadable, subject.archive(subject.distribution))
 
 
