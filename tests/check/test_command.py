@@ -42,7 +42,7 @@ def test_every_tag_is_provoked():
     tables += (test_built.fat, test_built.split, test_upload.spoilt)
     tables += (test_mutations.damaged, test_generated.packs, test_packs.broken)
     assert {case.tag for table in tables for case in table} == set(RULES) - {
-        "upgrade-keeps-alternatives"  # tests/addon/test_from_rebuild.py has the old packages for it
+        "upgrade-keeps-alternatives"  # The two test_from_rebuild.py have the old packages for it.
     }
 
 
