@@ -14,6 +14,7 @@ from debgen.packs import cutter, interface, paths
 from debgen.packs.cut.sink import Sink
 from tests.formats.samples import FAT, HOST, bundle, code_object, compressed, raw_bundle
 from tests.support.cli import ROOT
+from tests.support.needs import need_tools
 
 from .sample import PACKS, PATH, cut, real_code
 
@@ -41,6 +42,8 @@ def snapshot(root):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_cut_file_loads_the_same_code_and_survives_strip(tmp_path, toolchain, layout):
+    if layout == "gold":
+        need_tools("ld.gold")
     (toolchain.directory / "last.ld").write_text(SCRIPT)
     program = "pie" in LAYOUTS[layout].get("flags", "")
     file = toolchain.link(tmp_path / PATH, [bundle(), bundle(FAT[:3], salt=1)], **LAYOUTS[layout])

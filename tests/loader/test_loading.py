@@ -64,6 +64,7 @@ def test_packs_are_found_beside_the_link_that_the_file_was_loaded_by(toolchain, 
     assert real_code(toolchain.run(tmp_path / "view").bundles) == fat
 
 
+@pytest.mark.chroot  # It needs a mount namespace.
 def test_a_program_finds_its_packs_without_proc(toolchain, tmp_path):
     need_root()
     toolchain.link(tmp_path / "usr/bin/foo", [bundle()], "-pie")
