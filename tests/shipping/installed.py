@@ -29,7 +29,7 @@ COMPLETIONS = {
 
 def install(suite, directory, *more):
     """A machine with nothing but the package, its Depends and `more`."""
-    machine = Chroot(suite, "minimal", (*LIBRARIES, *more), directory)
+    machine = Chroot(suite, "minimal", (*LIBRARIES, "apt-utils", "xz-utils", *more), directory)
     try:
         # The loader needs a newer C library than bookworm's, where debgen does without it.
         machine.run(f"dpkg -i {DEB} {PORTABLE_DEB} {'' if suite == 'bookworm' else LOADER_DEB}")
@@ -87,6 +87,7 @@ class Package:
             cmp debgen/archmap.yaml /usr/share/debgen/archmap.yaml
             diff -r debgen/schemas /usr/share/debgen/schemas/
             diff -r debgen/docs /usr/share/doc/debgen/docs
+            cmp debgen/CHANGELOG.md /usr/share/doc/debgen/CHANGELOG.md
             """
         )
 

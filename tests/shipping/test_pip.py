@@ -27,7 +27,7 @@ NEEDED = (
     "debian-examples/", "dh/", "docs/", "loader/", "pyproject.toml", "schemas/", "templates/",
     "tests/", "tools/",
 )  # fmt: skip
-DATA = ("LICENSE", "archmap.yaml", "loader/", "schemas/", "templates/")
+DATA = ("LICENSE", "archmap.yaml", "auto/marker", "loader/", "schemas/", "templates/")
 JUNK = (
     ".pybuild/state", ".venv/pyvenv.cfg", "debgen/__pycache__/errors.pyc", "debian/files",
     "debian/debgen/DEBIAN/control", "debian/.debhelper/stamp", "debian/man/debgen.1",
