@@ -121,6 +121,7 @@ def test_it_never_removes_code_and_never_fails_apt(machine):
 
 
 @pytest.mark.chroot
+@pytest.mark.long
 def test_it_agrees_with_setup():
     with with_repository("trixie") as machine:
         machine.apt("install amdgpu-auto")

@@ -151,6 +151,7 @@ def test_a_package_that_apt_cannot_fetch_stops_no_other(machine):
     machine.run(f"test ! -e {HOOK}; test ! -e {STATE}")
 
 
+@pytest.mark.long
 def test_exclude(machine):
     machine.say("debgen setup --yes; debgen setup --yes --exclude 'other,libf*:amd64'")
     assert "debgen" not in machine.apt("install --reinstall libfoo0") and not packs(machine)
@@ -184,6 +185,7 @@ def test_apt_runs_no_file_that_a_user_can_write(machine):
     assert "To renew it, run: sudo debgen setup" in machine.apt("install --reinstall libfoo0")
 
 
+@pytest.mark.long
 def test_a_python_of_the_user_s_own_gets_no_hook(machine):
     machine.run("mkdir /home/bin; cp /usr/bin/python3 /home/bin; chown -R nobody /home/bin")
     said = machine.say(f"PYTHONPATH={HOME} /home/bin/python3 -m debgen setup --yes")

@@ -226,7 +226,7 @@ class _Sorter:
         splits: Mapping[str, SplitLibrary],
     ) -> Iterator[Library]:
         for name, owners in sorted(families.items()):
-            if self._is_left_over(name, owners):
+            if not owners or self._is_left_over(name, owners):
                 continue
             # AMD's packages in /opt bring their own runtime.
             is_amds = any(path.startswith("opt/") for path in owners)
