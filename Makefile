@@ -41,7 +41,7 @@ real-builds: system $(VENV)/dev
 real-stack: system $(VENV)/dev
 	$(PYTEST) -m long tests/repository/test_real_stack.py tests/emulated_gpu
 
-# All else that is too long for CI: Debian's large packages, sbuild, arm64, the sweep of the map.
+# All else that is too long for CI: Debian's large packages, arm64, the sweep of the map.
 test-long: system $(VENV)/dev
 	$(PYTEST) -m long --ignore tests/source/test_real_builds.py \
 		--ignore tests/repository/test_real_stack.py --ignore tests/emulated_gpu
