@@ -90,6 +90,8 @@ int amdgpu_packs_access(const char *path, int mode)
 
     if (status != 0)
         tensile_stop_if_not_installed(path);
+    if (status != 0 && saved_errno == ENOENT)
+        tensile_stop_if_index_is_lost(path);
     errno = saved_errno;
     return status;
 }

@@ -17,6 +17,7 @@
 
 /* The same names as in debgen/formats/tensilereader.py. */
 #define TENSILE_NAMES "@(TensileLibrary|Kernels.so-|extop_gfx)*.@(co|hsaco|dat)"
+#define LAZY_INDEX "TensileLibrary_lazy_"
 /* In a split, a file is a link to ../amdgpu-packs/GROUP-PACKAGE/HASH.zst. */
 #define STORE "amdgpu-packs/"
 enum { LINK_SIZE = 512, MACHINE_OFFSET = offsetof(Elf64_Ehdr, e_flags) };
@@ -145,6 +146,16 @@ static bool are_for_one_isa(const char *one, const char *other)
     return strcspn(other_isa, "-_.") == length && strncmp(isa, other_isa, length) == 0;
 }
 
+/* A build without lazy loading has TensileLibrary_ISA.dat or TensileLibrary.dat as its index. */
+static bool is_other_index(const char *name, const char *other)
+{
+    if (fnmatch(LAZY_INDEX "*", name, 0) != 0)
+        return false;
+    if (strcmp(other, "TensileLibrary.dat") == 0)
+        return true;
+    return fnmatch("TensileLibrary_gfx*.dat", other, 0) == 0 && are_for_one_isa(name, other);
+}
+
 /* Not every absent file is lost. Tensile tries a name with each xnack setting, and hipBLASLt
  * returns an error on a GPU that it has no files for, so that a program can fall back. */
 static bool is_lost(const char *path)
@@ -161,9 +172,16 @@ static bool is_lost(const char *path)
         has_neighbour |= is_shared || are_for_one_isa(name, entry->d_name);
         has_alternative |=
             strcmp(name, entry->d_name) != 0 && differ_only_in_xnack(name, entry->d_name);
+        has_alternative |= is_other_index(name, entry->d_name);
     }
     closedir(listing);
     return has_neighbour && !has_alternative;
+}
+
+void tensile_stop_if_index_is_lost(const char *path)
+{
+    if (fnmatch(LAZY_INDEX "gfx*.dat", name_of(path), 0) == 0 && is_lost(path))
+        tensile_stop(path, "it is missing");
 }
 
 static _Noreturn void stop_for_want_of_memory(const char *path)

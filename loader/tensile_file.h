@@ -11,6 +11,9 @@ int tensile_open(const char *path, const void *caller);
 /* Stop if the path is a link into a group package that is not installed. */
 void tensile_stop_if_not_installed(const char *path);
 
+/* Stop if this absent file is the index of a GPU whose other files are there. */
+void tensile_stop_if_index_is_lost(const char *path);
+
 /* Stop, since the file at `path` cannot be used. `fault` is a clause such as "it is damaged". */
 _Noreturn void tensile_stop(const char *path, const char *fault);
 

@@ -13,6 +13,7 @@ from .standin import CONTENTS, KERNELS, SHIPPED
 from .support import install, only, pack, split_up
 
 CODE = "TensileLibrary_Type_SS_gfx1030.co"
+INDEX = "TensileLibrary_lazy_gfx1030.dat"
 STOPPED = 69
 
 
@@ -99,6 +100,20 @@ def test_a_lost_file_names_its_package(stand_in, root, name):
     assert_stopped(stand_in.read(root, name), "it is missing; reinstall librocblas4")
 
 
+def test_a_lost_index_names_its_package_before_rocblas_aborts(stand_in, root):
+    pack(root)
+    (root / KERNELS / INDEX).unlink()
+    assert_stopped(stand_in.read(root, INDEX, "access"), "it is missing; reinstall librocblas4")
+
+
+@pytest.mark.parametrize("other", ["TensileLibrary_gfx1030.dat", "TensileLibrary.dat"])
+def test_an_index_under_another_name_is_not_lost(stand_in, root, other):
+    (root / KERNELS / INDEX).rename(root / KERNELS / other)
+    pack(root)
+    result = stand_in.read(root, INDEX, "access")
+    assert (result.returncode, result.stderr) == (1, b"")
+
+
 @pytest.mark.parametrize(
     ("name", "how"),
     [
@@ -106,6 +121,7 @@ def test_a_lost_file_names_its_package(stand_in, root, name):
         ("Kernels.so-000-gfx90a-xnack+.hsaco", "module"),
         ("TensileLibrary_lazy_gfx1201.dat", "ifstream"),  # hipBLASLt returns an error.
         ("TensileLibrary_gfx1030.dat", "access"),  # rocBLAS tries several names for its index.
+        ("TensileLibrary_lazy_gfx1201.dat", "access"),
         ("tuning.csv", "ifstream"),
     ],
 )
