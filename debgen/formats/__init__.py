@@ -29,12 +29,14 @@ The other modules:
                  Tensile's files when compressed, and the libraries that read them
     region, streams
                  bounds-checked access to part of a file, and compressed streams
-    targets, kernelfiles
-                 the ISA in a name, and the per-ISA data files of kernel libraries
-    cut, strip   take GPU code out of a linked file, and debug information out of a code object
+    target_id, targets
+                 LLVM's names for GPUs, and the one in a bundle entry's or a file's name
+    kernelfiles, mentions
+                 the per-ISA data files of kernel libraries, and what other files say of them
+    strip        take debug information out of a code object
     join         cut files and packs, put together as the loader does
-    links, exclude
-                 where a link in a listing leads, and which paths a pattern excludes
+    links, listing, exclude
+                 where a link or path in a listing leads, and which paths a pattern excludes
     faults, unopened
                  why code cannot load, and what was not read
     sample       how far code shrinks; here, because a .deb's file is at hand only during the scan

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from debgen.base.errors import UserError
-from debgen.formats import limits, offload
+from debgen.formats import ccob, limits, offload
 from debgen.formats.codeobject import CodeReader
 from debgen.formats.elf import Elf
 from debgen.formats.model import Bundle, Entry
@@ -66,11 +66,7 @@ class BundleReader:
 
     def read(self, region: Region, base: int) -> tuple[Bundle, Region]:
         """The bundle at the start of `region`, and its unpacked form."""
-        inflated = None
-        if region.peek(0, 4) == COMPRESSED:
-            from debgen.formats import ccob
-
-            inflated = ccob.inflate(region, self._spool)
+        inflated = ccob.inflate(region, self._spool) if region.peek(0, 4) == COMPRESSED else None
         plain = inflated.plain if inflated else region
         rows, end = read_table(plain)
         entries = tuple([self._entry(plain, *row) for row in rows])

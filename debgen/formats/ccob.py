@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from debgen.base.errors import UserError
-from debgen.formats import limits
+from debgen.formats import limits, streams
 from debgen.formats.region import CHUNK, Region, Spool, corrupt
 from debgen.formats.streams import RegionFile
 
@@ -74,26 +74,8 @@ def _unzlib(packed: RegionFile) -> Iterator[bytes]:
     packed.position -= len(decoder.unused_data)
 
 
-def zstd_frame_size(region: Region) -> int:
-    """Of the frame that starts the region. The decoder does not tell, so this walks the blocks."""
-    import zstandard
-
-    head = region.peek(0, 18)
-    end, last = zstandard.frame_header_size(head), False
-    while not last:
-        block = int.from_bytes(region.read(end, 3, "a compressed block"), "little")
-        end, last = end + 3 + (1 if block >> 1 & 3 == 1 else block >> 3), bool(block & 1)
-    return end + 4 * zstandard.get_frame_parameters(head).has_checksum
-
-
 def _unzstd(packed: RegionFile) -> Iterator[bytes]:
-    import zstandard
-
-    try:
-        # Version 1 does not store where it ends.
-        packed.position = zstd_frame_size(packed.region)
-        frame = RegionFile(packed.region.part(0, packed.position, "a compressed bundle"))
-        decoder = zstandard.ZstdDecompressor(max_window_size=limits.WINDOW_BYTES)
-        yield from decoder.read_to_iter(frame, write_size=CHUNK)
-    except zstandard.ZstdError as error:
-        raise corrupt(f"a compressed bundle does not unpack ({error})") from None
+    what = "a compressed bundle"
+    # Version 1 does not store where it ends.
+    packed.position = streams.zstd_frame_size(packed.region, what)
+    yield from streams.zstd_contents(packed.region.part(0, packed.position, what), what)

@@ -18,6 +18,10 @@ def is_code_object(head: bytes) -> bool:
     return head.startswith(elf.MAGIC) and head[7:8] == _OSABI_HSA
 
 
+def is_host_file(head: bytes) -> bool:
+    return head.startswith(elf.MAGIC) and not is_code_object(head)
+
+
 class CodeReader:
     def __init__(self, archmap: KnownProcessors) -> None:
         self._processors = {isa.mach: name for name, isa in archmap.isas.items()}

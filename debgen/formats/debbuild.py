@@ -15,7 +15,7 @@ DEFAULT_COMPRESSION = "zstd"
 # The date of the packages that debgen makes from nothing, so that they reproduce.
 FIXED_MTIME = 1_767_225_600
 
-_SCRIPTS = ("preinst", "postinst", "prerm", "postrm", "config")
+SCRIPTS = ("preinst", "postinst", "prerm", "postrm", "config")
 
 # By path, the tar headers of the package that a tree came from.
 Headers = Mapping[str, tarfile.TarInfo]
@@ -114,7 +114,7 @@ def md5(path: Path) -> str:
 def _set_mode_and_time(root: Path, path: str, header: tarfile.TarInfo | None, mtime: int) -> None:
     file = root / path
     if not file.is_symlink():
-        is_script = path in (f"{CONTROL_DIRECTORY}/{name}" for name in _SCRIPTS)
+        is_script = path in (f"{CONTROL_DIRECTORY}/{name}" for name in SCRIPTS)
         is_executable = is_script or file.stat().st_mode & stat.S_IXUSR
         usual = 0o755 if is_executable else 0o644
         file.chmod(header.mode & 0o7777 if header else usual)

@@ -248,6 +248,14 @@ class Elf:
             if symbol.section and symbol.info >> 4 and symbol.other & 3 in (0, 3)
         )
 
+    def imports(self) -> Iterator[tuple[int, str, Symbol]]:
+        """The dynamic symbols that other files must define, each with its number and name."""
+        if section := self.first(SHT_DYNSYM):
+            strings = self.strings(section.link)
+            for number, symbol in enumerate(self.symbols(section)):
+                if number and not symbol.section:
+                    yield number, strings.at(symbol.name_offset), symbol
+
     def facts(self, *, symbols: bool) -> ElfFacts:
         section = self.first(SHT_DYNAMIC)
         strings = self.strings(section.link) if section else Strings(b"")

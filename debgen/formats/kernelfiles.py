@@ -13,7 +13,7 @@ To teach debgen another library's files:
    it to `CODE_SUFFIXES` too if a GPU cannot run without such a file. If only the directory names
    the ISA, it takes a module like needs/aotriton.py to notice missing files.
 3. If the files come in a package that does not depend on HIP, add a word of its name to
-   `GPU_WORDS` in setup/hook.py, so that `debgen setup` sees it.
+   `GPU_WORDS` in machine/setup/stamp.py, so that `debgen setup` sees it.
 4. Add paths to tests/formats/test_kernelfiles.py, and the library to the list in docs/addon.md.
 """
 

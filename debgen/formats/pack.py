@@ -11,12 +11,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import IO, NamedTuple
 
-import zstandard
-
 from debgen.base.errors import UserError
-from debgen.formats import limits
-from debgen.formats.region import CHUNK, Region, Spool, corrupt
-from debgen.formats.streams import RegionFile
+from debgen.formats import limits, streams
+from debgen.formats.region import Region, Spool, corrupt
 from debgen.formats.target_id import Target
 
 MAGIC = b"AMDGPUPK"
@@ -32,7 +29,6 @@ _FRAME_COUNT = struct.Struct("<Q")
 _FRAME = struct.Struct("<QQI4x")
 _PLAIN, _ZSTD = 0, 1
 _LEVEL = 3  # Level 9 takes twice the time, and saves 4% of rocSPARSE's packs.
-_WINDOW_LOG = 27
 
 
 class Frame(NamedTuple):
@@ -162,14 +158,10 @@ class _Data:
 
 
 def _unpacked(stored: Region, frames: Sequence[Frame]) -> Iterator[bytes]:
-    decoder = zstandard.ZstdDecompressor(max_window_size=1 << _WINDOW_LOG)
     start = 0
     for frame in frames:
         part = stored.part(start, frame.stored_end - start, "a frame of the pack")
-        try:
-            yield from decoder.read_to_iter(RegionFile(part), write_size=CHUNK)
-        except zstandard.ZstdError as error:
-            raise corrupt(f"the pack does not unpack ({error})") from None
+        yield from streams.zstd_contents(part, "the pack")
         start = frame.stored_end
 
 
@@ -206,7 +198,7 @@ def write_data(
         if not compress:
             checksum = _write_plain(file, chunks)
         elif size:
-            file.writelines(_compressed(chunks, size))
+            file.writelines(streams.zstd_frame(chunks, size, _LEVEL))
         index += rows
         frames.append(Frame(file.tell() - data_offset, start + size, checksum))
     return PackHeader(
@@ -259,19 +251,3 @@ def _write_plain(file: IO[bytes], chunks: Iterable[bytes]) -> int:
         checksum = zlib.adler32(chunk, checksum)
         file.write(chunk)
     return checksum
-
-
-def _compressed(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
-    """Long matching finds the templates that code objects share."""
-    parameters = zstandard.ZstdCompressionParameters.from_level(
-        _LEVEL,
-        source_size=size,
-        enable_ldm=True,
-        window_log=min(max(size.bit_length(), 10), _WINDOW_LOG),
-        write_checksum=True,
-        write_content_size=True,
-    )
-    encoder = zstandard.ZstdCompressor(compression_params=parameters).compressobj(size)
-    for chunk in chunks:
-        yield encoder.compress(chunk)
-    yield encoder.flush()

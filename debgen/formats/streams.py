@@ -1,4 +1,4 @@
-"""Compressed streams, read forwards in bounded memory."""
+"""Compressed streams, read and written forwards in bounded memory."""
 
 import bz2
 import fcntl
@@ -7,7 +7,7 @@ import os
 import subprocess
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -41,6 +41,48 @@ class RegionFile:
     def seek(self, position: int, /) -> int:
         self.position = position
         return position
+
+
+def zstd_frame(chunks: Iterable[bytes], size: int, level: int) -> Iterator[bytes]:
+    """`size` bytes as one frame, which has that size and a checksum.
+
+    Kernels that differ in a few instructions may lie far apart, hence long matching.
+    """
+    largest_window_log = limits.WINDOW_BYTES.bit_length() - 1
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        level,
+        source_size=size,
+        enable_ldm=True,
+        window_log=min(max(size.bit_length(), 10), largest_window_log),
+        write_checksum=True,
+        write_content_size=True,
+    )
+    encoder = zstandard.ZstdCompressor(compression_params=parameters).compressobj(size)
+    for chunk in chunks:
+        yield encoder.compress(chunk)
+    yield encoder.flush()
+
+
+def zstd_contents(frame: Region, what: str) -> Iterator[bytes]:
+    """A frame's contents, in pieces. `what` names it in an error."""
+    decoder = zstandard.ZstdDecompressor(max_window_size=limits.WINDOW_BYTES)
+    try:
+        yield from decoder.read_to_iter(RegionFile(frame), write_size=CHUNK)
+    except zstandard.ZstdError as error:
+        raise corrupt(f"{what} does not unpack ({error})") from None
+
+
+def zstd_frame_size(region: Region, what: str) -> int:
+    """Of the frame that starts the region. The decoder does not tell, so this walks the blocks."""
+    head = region.peek(0, 18)
+    try:
+        end, last = zstandard.frame_header_size(head), False
+        while not last:
+            block = int.from_bytes(region.read(end, 3, "a compressed block"), "little")
+            end, last = end + 3 + (1 if block >> 1 & 3 == 1 else block >> 3), bool(block & 1)
+        return end + 4 * zstandard.get_frame_parameters(head).has_checksum
+    except zstandard.ZstdError as error:
+        raise corrupt(f"{what} does not unpack ({error})") from None
 
 
 class Stream:

@@ -13,10 +13,9 @@ from collections.abc import Iterator
 import zstandard
 
 from debgen.base.errors import UserError
-from debgen.formats import ccob, limits
+from debgen.formats import limits, streams
 from debgen.formats.model import TensileHeader
-from debgen.formats.region import CHUNK, Region, corrupt
-from debgen.formats.streams import RegionFile
+from debgen.formats.region import Region, corrupt
 
 VERSION = 1
 MOST_BYTES = 2 << 30  # of a plain file; the loader refuses more
@@ -34,7 +33,6 @@ _MOST_HEADER_BYTES = 1024
 _LEFT_OUT = 1
 
 _LEVEL = 9
-_WINDOW_LOG = 27
 
 
 def is_tensile_file(head: bytes) -> bool:
@@ -53,20 +51,8 @@ def placeholder(name: str, remedy: str) -> bytes:
 
 def compressed(name: str, remedy: str, plain: Region) -> Iterator[bytes]:
     """The compressed file, in pieces."""
-    # Kernels that differ in a few instructions may lie far apart, hence long matching.
-    parameters = zstandard.ZstdCompressionParameters.from_level(
-        _LEVEL,
-        source_size=plain.size,
-        enable_ldm=True,
-        window_log=min(max(plain.size.bit_length(), 10), _WINDOW_LOG),
-        write_checksum=True,
-        write_content_size=True,
-    )
-    encoder = zstandard.ZstdCompressor(compression_params=parameters).compressobj(plain.size)
     yield _header_bytes(name, remedy, 0)
-    for chunk in plain.chunks():
-        yield encoder.compress(chunk)
-    yield encoder.flush()
+    yield from streams.zstd_frame(plain.chunks(), plain.size, _LEVEL)
 
 
 def _header_bytes(name: str, remedy: str, flags: int) -> bytes:
@@ -107,15 +93,11 @@ def _split(region: Region) -> tuple[TensileHeader, Region]:
 def plain_chunks(region: Region) -> Iterator[bytes]:
     """The plain file, in pieces. Damage may show only at the end."""
     header, frame = _split(region)
-    decoder = zstandard.ZstdDecompressor(max_window_size=1 << _WINDOW_LOG)
+    if streams.zstd_frame_size(frame, "it") != frame.size:
+        raise corrupt("its compressed contents do not end where the file does")
     size = 0
-    try:
-        if ccob.zstd_frame_size(frame) != frame.size:
-            raise corrupt("its compressed contents do not end where the file does")
-        for chunk in decoder.read_to_iter(RegionFile(frame), write_size=CHUNK):
-            size += len(chunk)
-            yield chunk
-    except zstandard.ZstdError as error:
-        raise corrupt(f"it does not unpack ({error})") from None
+    for chunk in streams.zstd_contents(frame, "it"):
+        size += len(chunk)
+        yield chunk
     if size != header.size:
         raise corrupt("its compressed contents are cut short")

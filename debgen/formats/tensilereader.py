@@ -5,7 +5,6 @@ renamed, the loader sees each file opened and hands over its plain contents (loa
 """
 
 import re
-from collections.abc import Collection
 from typing import NamedTuple
 
 from debgen.formats import bundle, ccob, elf
@@ -59,7 +58,7 @@ def library_named(name: str) -> str | None:
 
 
 def reading_of(file: elf.Elf) -> Reading:
-    imports = _imports(file)
+    imports = {name for _, name, _ in file.imports()}
     if any(name in imports for name in _OPENERS.values()):
         return Reading.THROUGH_LOADER
     others = [name for name in imports if _OTHER_OPENER.fullmatch(name) and name not in _OPENERS]
@@ -85,11 +84,3 @@ def contents_to_load(file: Region, spool: Spool) -> Region:
     codes = [plain.part(offset, size) for _, offset, size in rows if size]
     is_lone = len(codes) == 1 and plain.skip_zeros(end) >= plain.size
     return codes[0] if is_lone and codes[0].peek(0, 4) == elf.MAGIC else plain
-
-
-def _imports(file: elf.Elf) -> Collection[str]:
-    table = file.first(elf.SHT_DYNSYM)
-    if not table:
-        return ()
-    strings = file.strings(table.link)
-    return {strings.at(symbol.name_offset) for symbol in file.symbols(table) if not symbol.section}

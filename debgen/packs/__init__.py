@@ -1,8 +1,10 @@
-"""The packs method: build once, and cut the GPU code out of the finished files.
+"""Cut the GPU code out of finished files, and put it into packs.
 
 One linked file:
 
-    cutter      cut it, write its packs, and read them back
+    cutter      cut it; the changes to its ELF structure are in cut/
+    packwriter  write its packs, and read them back
+    interface   what it asks of the loader, and which short cuts are safe for it
     table       what its stub tells the loader about each GPU
     paths       where its packs lie
     portable    the build of the loader that a wheel can carry
@@ -23,4 +25,10 @@ One package, for the add-on and for `debgen convert` alike:
     staging     move and write files in staged packages
     relations   the relations and descriptions of the results
     stanzas     their other fields
+    manifest    the files in which they describe the split
+
+Forecasts, for `debgen inspect`:
+
+    summary     where a package's bytes go
+    choices     what its maintainer can do about that
 """

@@ -12,7 +12,7 @@ from debgen.base import atomic
 from debgen.base.errors import UserError
 from debgen.formats import elf, frames, pack, strip, stub
 from debgen.formats.bundle import FATBIN, BundleReader
-from debgen.formats.codeobject import is_code_object
+from debgen.formats.codeobject import is_host_file
 from debgen.formats.elf import Elf
 from debgen.formats.model import Bundle
 from debgen.formats.region import Region, Spool, open_region
@@ -135,8 +135,7 @@ def _staying_whole(source: Path) -> Iterator[None]:
 
 
 def _linked_file(region: Region) -> Elf | None:
-    head = region.peek(0, elf.IDENT_SIZE)
-    if not head.startswith(elf.MAGIC) or is_code_object(head):
+    if not is_host_file(region.peek(0, elf.IDENT_SIZE)):
         return None
     file = Elf(region)
     return file if file.header.type in (elf.ET_DYN, elf.ET_EXEC) else None

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from debgen.base import names
+from debgen.formats.debbuild import CONTROL_DIRECTORY, SCRIPTS
 from debgen.gpus.archmap import Group
 from debgen.packs import manifest, overrides, scripts, staging
 from debgen.packs.allocation import Allocation
-from debgen.packs.staging import CONTROL_DIRECTORY
 
 _STAYS = re.compile(r"usr/share/(?:doc|doc-base|bug|lintian)/")
 _MADE_FOR_EACH_PACKAGE = ("control", "md5sums")
@@ -54,7 +54,7 @@ def _move_control_files(package: str, root: Path, common_root: Path) -> list[str
         text = staging.read_text(root, path)
         already_there = staging.read_text(common_root, path)
         (root / path).unlink()
-        if name in scripts.NAMES:
+        if name in SCRIPTS:
             script = scripts.renamed(text, package, names.common(package))
             staging.write_text(
                 common_root, path, scripts.joined(already_there, script, name), 0o755

@@ -80,11 +80,9 @@ def unwatched(names: Collection[str]) -> list[str]:
 
 def check_imports(file: Elf) -> None:
     """A weak import asks whether HIP has a function. The loader's would always say yes."""
-    table = file.first(elf.SHT_DYNSYM)
-    names = imports.imported(file)
-    for number, symbol in enumerate(file.symbols(table) if table else ()):
-        if symbol.info >> 4 == _STB_WEAK and names.get(number) in REDIRECTION.names:
-            raise UserError(f"it imports {names[number]} weakly")
+    for _, name, symbol in file.imports():
+        if symbol.info >> 4 == _STB_WEAK and name in REDIRECTION.names:
+            raise UserError(f"it imports {name} weakly")
 
 
 def allowances(

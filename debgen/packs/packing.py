@@ -15,8 +15,8 @@ from pathlib import Path
 from debgen.base import atomic
 from debgen.base.errors import UserError
 from debgen.base.wording import printable
-from debgen.formats import elf, scan, tensilereader
-from debgen.formats.codeobject import is_code_object
+from debgen.formats import scan, tensilereader
+from debgen.formats.codeobject import is_host_file
 from debgen.formats.model import Member, Progress, Reading
 from debgen.formats.region import open_region
 from debgen.formats.stub import Remedy
@@ -221,7 +221,7 @@ class _Packer:
     def _cut_linked_file(
         self, file: Member, head: bytes, library: tensile.Library | None, into: Path
     ) -> CutFile | None:
-        if not head.startswith(elf.MAGIC) or is_code_object(head):
+        if not is_host_file(head):
             return None
         # A pack file is found from the cut file's own path, so that must be its only one.
         if self._groups and file.path in self._other_names:

@@ -7,8 +7,6 @@ import re
 
 from debgen.base.errors import UserError
 
-NAMES = ("preinst", "postinst", "prerm", "postrm", "config")
-
 # Commands that take a package's name to mean "the package that has my files". Elsewhere the same
 # word may be a program, a user or a service.
 _ASKS_FOR_OWN_FILES = re.compile(

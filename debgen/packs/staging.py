@@ -7,9 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from debgen.base.errors import UserError
 from debgen.formats import tree
+from debgen.formats.debbuild import CONTROL_DIRECTORY
 from debgen.formats.model import Member
-
-CONTROL_DIRECTORY = "DEBIAN"
 
 
 def members(root: Path) -> list[Member]:

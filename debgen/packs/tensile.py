@@ -10,7 +10,7 @@ from typing import NamedTuple
 from debgen.base.errors import UserError
 from debgen.base.wording import printable
 from debgen.formats import elf, tensilefile, tensilereader
-from debgen.formats.codeobject import is_code_object
+from debgen.formats.codeobject import is_host_file
 from debgen.formats.model import Reading
 from debgen.formats.region import Region, Spool, open_region
 from debgen.formats.tensilereader import Reader
@@ -28,16 +28,12 @@ class Library(NamedTuple):
 def library_at(root: Path, path: str) -> Library | None:
     name = tensilereader.library_named(posixpath.basename(path))
     with open_region(root / path) as region, suppress(UserError):
-        if file := _host_file(region):
+        if is_host_file(region.peek(0, elf.IDENT_SIZE)):
+            file = elf.Elf(region)
             name = tensilereader.library_named(file.facts(symbols=False).soname or "") or name
             return Library(path, name, tensilereader.reading_of(file)) if name else None
     # A static archive, or a file that cannot be read.
     return Library(path, name, Reading.UNKNOWN) if name else None
-
-
-def _host_file(region: Region) -> elf.Elf | None:
-    head = region.peek(0, elf.IDENT_SIZE)
-    return elf.Elf(region) if head.startswith(elf.MAGIC) and not is_code_object(head) else None
 
 
 def why_plain(reader: Reader, libraries: Iterable[Library]) -> str | None:

@@ -33,26 +33,9 @@ class ImportChanges(NamedTuple):
 
 
 def imported(file: Elf) -> dict[int, str]:
-    """The imported symbols' names, by their number."""
-    table = file.first(elf.SHT_DYNSYM)
-    if not table:
-        return {}
-    strings = file.strings(table.link)
+    """By their number, the names of the imported symbols that can be renamed."""
     # A program that takes a function's address gives its import a value, and others look that up.
-    return {
-        number: strings.at(symbol.name_offset)
-        for number, symbol in enumerate(file.symbols(table))
-        if number and not symbol.section and not symbol.value
-    }
-
-
-def _addresses_taken(file: Elf) -> list[str]:
-    """The imported functions that imported() leaves out, and that cannot be renamed."""
-    table = file.first(elf.SHT_DYNSYM)
-    if not table:
-        return []
-    strings = file.strings(table.link)
-    return [strings.at(s.name_offset) for s in file.symbols(table) if not s.section and s.value]
+    return {number: name for number, name, symbol in file.imports() if not symbol.value}
 
 
 def plan(file: Elf, redirection: Redirection) -> ImportChanges:
@@ -60,8 +43,8 @@ def plan(file: Elf, redirection: Redirection) -> ImportChanges:
     names = imported(file)
     if not symbols or not dynamic or redirection.required not in names.values():
         raise refusal(f"it does not import {redirection.required} from a shared HIP runtime")
-    for name in _addresses_taken(file):
-        if name in redirection.names:
+    for _, name, symbol in file.imports():
+        if symbol.value and name in redirection.names:
             raise refusal(f"it is not a PIE and takes the address of {name}")
     if symbols.link != dynamic.link:
         raise refusal("its symbols and its dynamic section have different string tables")
