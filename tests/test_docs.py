@@ -210,6 +210,7 @@ def stand_ins(tmp_path_factory):
     ).encode()
     files = {
         "librocsparse.so.0.1": code,
+        "librocrand.so.1": code,
         "librocsparse0_5.7.1-6_amd64.deb": deb,
         "old/libfoo0_1.0-1_amd64.deb": deb,
         "torch-2.whl": samples.wheel({"torch/foo.co": code}),
