@@ -10,6 +10,7 @@ from debgen.machine import loaderpackage
 from debgen.machine.slim import job
 from debgen.machine.slim.job import ProgressDisplay, SlimResult
 from debgen.machine.slim.plan import Plan
+from debgen.packs import portable
 from debgen.repository import single
 
 
@@ -24,6 +25,8 @@ def slim(plan: Plan, display: ProgressDisplay) -> SlimResult:
 
         def pack(root: Path, package: str) -> bool:
             results.append(job.pack_package(plan, root, package, fields["Version"], progress))
+            if results[0].changed:
+                portable.system_loader(fields["Architecture"])  # Refuse now if there is none.
             return results[0].changed and not plan.to.dry_run
 
         def convert(output: Path) -> bool:

@@ -341,6 +341,22 @@ def test_a_copy_cannot_become_the_current_directory(tmp_path, root):
     assert "name a new directory inside it" in result.stderr
 
 
+def test_a_link_from_another_directory_still_loads_once_it_is_slimmed(tmp_path, library, toolchain):
+    write(tmp_path, {"real/libfoo.so.0.1": library.read_bytes()})
+    link = tmp_path / "libfoo.so.0"
+    link.symlink_to("real/libfoo.so.0.1")
+    debgen("slim", link.name, "--in-place", cwd=tmp_path)
+    assert link.is_symlink() and loads(toolchain, link) and loads(toolchain, link.resolve())
+
+
+def test_a_deb_that_can_get_no_loader_is_not_written(tmp_path, library, monkeypatch):
+    monkeypatch.setattr(samples, "CONTROL", samples.CONTROL.replace("amd64", "all"))
+    write(tmp_path, {"a.deb": samples.deb({"a.so": library.read_bytes()})})
+    result = debgen("slim", "a.deb", "-o", "out/", cwd=tmp_path, status=2)
+    assert "the loader does not run on all" in result.stderr
+    assert os.listdir(tmp_path) == ["a.deb"]
+
+
 def test_in_place_on_a_link_slims_the_file_behind_it(root):
     debgen("slim", root / "usr/lib/libfoo.so.0", "--isa=gfx1030", "--in-place")
     assert (root / "usr/lib/libfoo.so.0").is_symlink()

@@ -37,6 +37,14 @@ def test_a_directory_of_wheels(tmp_path, wheels):
     assert snapshot(wheels) == after
 
 
+def test_an_old_tag_on_a_wheel_without_gpu_code_stops_nothing(wheels):
+    old = (wheels / "pure.whl").rename(wheels / "pure-1-cp39-cp39-manylinux1_x86_64.whl")
+    before = snapshot(wheels)
+    debgen("slim", wheels, "--in-place")
+    after = snapshot(wheels)
+    assert after[old.name] == before[old.name] and after["fat.whl"] != before["fat.whl"]
+
+
 def test_several_inputs_of_any_kind(tmp_path, wheels, library):
     (tmp_path / "a.deb").write_bytes(samples.deb({"a.so": library.read_bytes()}))
     (tmp_path / "tree").mkdir()

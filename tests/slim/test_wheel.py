@@ -105,12 +105,14 @@ def test_the_loader_needs_only_an_old_c_library(tmp_path, find):
     assert found["overall_tag"].startswith("manylinux_2_17_") and not found["external_libs"]
 
 
-def test_a_tag_that_is_older_than_the_loader_is_raised(tmp_path, library):
+@pytest.mark.parametrize("can_be_packed", [True, False])
+def test_a_tag_that_is_older_than_the_loader_is_raised(tmp_path, library, can_be_packed):
+    code = library.read_bytes() if can_be_packed else samples.bundle()
     platforms = ("manylinux1_x86_64", "manylinux_2_5_x86_64", "manylinux_2_28_x86_64")
     name = f"foo-1-py3-none-{'.'.join(platforms)}.whl"
-    site = unpacked(write(tmp_path, {WHEEL: samples.wheel({"foo/a.so": b""})}) / WHEEL)
+    site = unpacked(write(tmp_path, {WHEEL: samples.wheel({"foo/a.so": code})}) / WHEEL)
     tags = "".join(f"Tag: py3-none-{platform}\n" for platform in platforms)
-    write(site, {"foo/a.so": library.read_bytes(), "foo-1.dist-info/WHEEL": tags.encode()})
+    write(site, {"foo-1.dist-info/WHEEL": tags.encode()})
     zipfile.main(["-c", str(tmp_path / name), *map(str, site.iterdir())])
 
     raised = "foo-1-py3-none-manylinux_2_17_x86_64.manylinux_2_28_x86_64.whl"

@@ -11,8 +11,6 @@ from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs.coverage import listed
 from debgen.machine.slim.choice import Chooser
 
-_USE_OUTPUT = "use -o DIRECTORY/ in place of --in-place"
-
 
 class Destination(NamedTuple):
     path: str | None = None
@@ -27,8 +25,6 @@ def output_path(source: str, kind: str, to: Destination, name: str) -> str | Non
     if to.compression and kind != "deb":
         raise UserError("--compression is for a .deb", path=source, remedy="leave it out")
     if to.in_place:
-        if name != os.path.basename(source):
-            raise UserError(f"the result has to be named {name}", path=source, remedy=_USE_OUTPUT)
         return source if kind == "directory" else os.path.realpath(source)
     if to.path is None:
         return None

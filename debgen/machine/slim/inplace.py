@@ -4,6 +4,7 @@ Whatever needs room on the disk comes before the first change, so a full disk ch
 """
 
 import os
+import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -52,6 +53,15 @@ def _write_record(descriptor: int, path: Path, data: bytes) -> None:
     model = path.with_name("RECORD")
     atomic.copy_attributes(model, model.stat(), descriptor)
     os.fsync(descriptor)
+
+
+def add_loaders_beside_link(link: Path, staged: StagedTree) -> None:
+    """A file that is opened through a link in another directory looks for its loader there."""
+    if staged.loaders and link.parent.resolve() != staged.root:
+        with atomic.scratch_directory(link) as copies:
+            for directory in map(os.path.dirname, staged.loaders):
+                shutil.copytree(staged.into / directory, Path(copies, directory))
+            add_loaders(Path(copies), staged.loaders, link.parent)
 
 
 def add_loaders(into: Path, loaders: Iterable[str], root: Path) -> None:

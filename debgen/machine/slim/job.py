@@ -16,7 +16,7 @@ from debgen.formats.stub import Remedy
 from debgen.formats.target_id import Target
 from debgen.formats.wheel import open_wheel
 from debgen.gpus.needs.coverage import in_order
-from debgen.machine.slim import carried, copy, inplace, piprecord, wheel
+from debgen.machine.slim import carried, copy, inplace, piprecord, platformtag, wheel
 from debgen.machine.slim.plan import Plan
 from debgen.machine.slim.stage import THREADS, StagedTree, stage
 from debgen.packs.cutter import PackDestination, Settings
@@ -127,6 +127,8 @@ def _slim_in_place(plan: Plan, display: ProgressDisplay) -> SlimResult:
             staged = stage(plan, root, into, records, progress)
         result = _staged_result(plan, staged, _loader_notes(plan, staged.loaders))
         if not plan.to.dry_run:
+            if plan.kind == "file":
+                inplace.add_loaders_beside_link(Path(plan.source), staged)
             inplace.apply(staged)
     return result
 
@@ -190,7 +192,9 @@ def _slim_wheel(plan: Plan, display: ProgressDisplay, even_unchanged: bool) -> S
         result = _staged_result(plan, staged, [wheel.PIP_NOTE] if staged.changes else [])
         if plan.to.dry_run or plan.path is None:
             return result
-        if result.changed:
+        # A name with a raised tag needs the same tag inside the wheel.
+        name = os.path.basename(plan.source)
+        if result.changed or (even_unchanged and platformtag.file_name(name) != name):
             with display(_label("Writing", plan)) as progress, atomic.new_file(plan.path) as file:
                 wheel.write(source, record, staged, file, progress)
                 if plan.to.in_place:

@@ -83,6 +83,9 @@ def plan(
         found = Plan(source, kind, to, path, archmap, request, members, excluded, has_gpu_code)
         if not has_gpu_code:
             return found
+        if to.in_place and name != os.path.basename(source):
+            remedy = "use -o DIRECTORY/ in place of --in-place"
+            raise UserError(f"the result has to be named {name}", remedy=remedy)
 
         notes = verdict.conclude(archmap, request, included) + _unused_patterns(found)
         warnings = []
