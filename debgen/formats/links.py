@@ -1,5 +1,6 @@
 """Follow symbolic links in a listing of files, such as a package's, as if it were installed."""
 
+import os
 import posixpath
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -21,6 +22,14 @@ class Way(NamedTuple):
 
 def symlinks(members: Iterable[Member]) -> ReadLink:
     return {member.path: member.link for member in members if member.kind == "symlink"}.get
+
+
+def on_disk(root: str) -> ReadLink:
+    def read_link(path: str) -> str | None:
+        full = os.path.join(root, path)
+        return os.readlink(full) if os.path.islink(full) else None
+
+    return read_link
 
 
 def follow(path: str, read_link: ReadLink) -> Way:

@@ -28,6 +28,7 @@ _IN_AOTRITON = (rb"(aotriton\.images)", rb"(amd-gfx[0-9a-fx]{3,4})/")
 
 # Tensile's indexes are MessagePack, in which strings stand as they are.
 _INDEX_HEAD = re.compile(rb"[\x81-\x8f]\xa9solutions")
+_LAZY_INDEX_HEAD = re.compile(rb"[\x81-\x8f]\xa9solutions\x90")  # no kernels, only parts
 _EXTENSIONS_HEAD = re.compile(rb"(?s)(?:[\x81-\x8f]|\xde..)[\xa6\xa7]gfx")
 _INDEX_NAME = re.compile(r"(?:TensileLibrary|hipblasltExtOpLibrary).*\.(?:dat|yaml)$")
 _IN_INDEXES = (
@@ -38,6 +39,13 @@ _IN_INDEXES = (
     rb"\xa7(library)[\x81-\x8f]",
 )
 _LONGEST_WORD = 512
+# By a MessagePack value's first byte, how many bytes hold its number, its length or its count.
+_NUMBERS = {
+    0xCA: 4, 0xCB: 8, 0xCC: 1, 0xCD: 2, 0xCE: 4, 0xCF: 8, 0xD0: 1, 0xD1: 2, 0xD2: 4, 0xD3: 8,
+}  # fmt: skip
+_STRINGS = {0xD9: 1, 0xDA: 2, 0xDB: 4}
+_ARRAYS = {0xDC: 2, 0xDD: 4}
+_MAPS = {0xDE: 2, 0xDF: 4}
 
 
 def reader_name(member: Member) -> str | None:
@@ -81,7 +89,30 @@ def in_index(region: Region) -> frozenset[str]:
     # The list of kernels comes first, and then the "library" that chooses among them.
     if _INDEX_HEAD.match(head) and "library" not in words:
         raise corrupt("the index is cut short")
+    # A lazy index is nearly all "library". It is also small enough to be gone through.
+    is_lazy = _LAZY_INDEX_HEAD.match(head) and region.size <= CHUNK
+    if is_lazy and _ends_early(region.peek(0, CHUNK)):
+        raise corrupt("the index is cut short")
     return words
+
+
+def _ends_early(data: bytes) -> bool:
+    """Whether the data ends before the MessagePack value that it starts with does."""
+    widths = _NUMBERS | _STRINGS | _ARRAYS | _MAPS
+    position, values_to_come = 0, 1
+    while values_to_come and position < len(data):
+        first = data[position]
+        end = position + 1 + widths.get(first, 0)
+        count = int.from_bytes(data[position + 1 : end])
+        position = end
+        values_to_come -= 1
+        if 0x80 <= first <= 0x8F or first in _MAPS:
+            values_to_come += 2 * (count if first in _MAPS else first - 0x80)
+        elif 0x90 <= first <= 0x9F or first in _ARRAYS:
+            values_to_come += count if first in _ARRAYS else first - 0x90
+        elif 0xA0 <= first <= 0xBF or first in _STRINGS:
+            position += count if first in _STRINGS else first - 0xA0
+    return values_to_come > 0 or position > len(data)
 
 
 def _search(region: Region, patterns: tuple[bytes, ...]) -> Iterator[str]:

@@ -106,6 +106,5 @@ def _needing_an_override(
     unlisted = {k: v for k, v in environment.items() if not k.endswith("_VISIBLE_DEVICES")}
     of_files = advise(archmap, root, candidates, unlisted, suite, local=True)
     if of_files.sizes:
-        failing = {isa for _, isa in of_files.lacking}
-        return [gpu for gpu in candidates if gpu.isa in failing]
+        return [gpu for gpu in candidates if gpu.isa in of_files.needing_override]
     return [gpu for gpu in candidates if usual_fit(archmap, suite, gpu) in (None, Fit.OVERRIDE)]

@@ -13,7 +13,7 @@ from debgen.base.errors import UserError
 from debgen.machine import health
 from tests.detect.system import DEBIAN, SPLIT, TRIPLET, System, invoke
 from tests.support.archive import apt_environment
-from tests.support.cli import debgen
+from tests.support.cli import ROOT, debgen
 from tests.support.sysfs import CARDS, Card
 
 UNKNOWN = Card("7fff", 0, 0, kfd=False)
@@ -44,6 +44,13 @@ def test_status_and_packages(tmp_path, cards, status, code, groups):
     answer = system.detect("libfoo0", "libbar1", status=code)
     packages = [f"{name}-{group}" for group in groups for name in ("libfoo0", "libbar1")]
     assert (answer["status"], answer["groups"], answer["packages"]) == (status, groups, packages)
+
+
+def test_the_manuals_first_example(tmp_path):
+    system = System(tmp_path, "gfx1031", suite="trixie")
+    system.offer({"librocsparse0": None}, "Depends: libamdhip64-5", "Installed-Size: 1215488")
+    printed = invoke("detect", "librocsparse0", *system.options).stdout
+    assert f"$ debgen detect librocsparse0\n{printed}```" in (ROOT / "docs/choosing.md").read_text()
 
 
 def test_one_screen(tmp_path):

@@ -97,6 +97,9 @@ PRINTED = {
     "two nameless devices and one in lspci": (f"{RAPHAEL}GPU 0: AMD Radeon Graphics\nGPU 1: AMD Radeon Graphics", "gfx1036 ?"),
     "the second after another maker's": (f"{RAPHAEL}GPU 0: GeForce RTX 3060\nGPU 1: AMD Radeon Graphics", "gfx1036"),
     "one nameless device twice": (f"{RAPHAEL}Device 0: AMD Radeon Graphics\nloading\nDevice 0: AMD Radeon Graphics", "gfx1036"),
+    "a list that is cut short": ("found 2 ROCm devices:\n  Device 0: AMD Radeon 780M, gfx1103", "gfx1103 ?"),
+    "clinfo, cut short": ("Number of devices:  2\n  Board name: AMD Radeon Graphics\n  Name: gfx1036", "gfx1036 ?"),
+    "a whole list": ("Found 2 Vulkan devices:\nggml_vulkan: 0 = GeForce RTX 3060\nggml_vulkan: 1 = AMD Radeon 780M (RADV PHOENIX)", "gfx1103"),
     "an unknown card beside an iGPU": (f"{RAPHAEL}Device 0: AMD Radeon RX 9999 XT", "gfx1036 ?"),
     "a card's log beside an iGPU": (f"{RAPHAEL}rocBLAS error: no file for GPU arch : gfx906", "gfx906 gfx1036"),
 }  # fmt: skip

@@ -168,6 +168,15 @@ def test_run_goes_by_the_installed_files(tmp_path, linker):
     assert "HSA_OVERRIDE_GFX_VERSION" not in exports("own", ["gfx1030", "gfx1031"])
 
 
+def test_run_sets_no_override_that_would_mend_nothing(tmp_path, linker):
+    """It would break the library that has the GPU's own code."""
+    system = System(tmp_path, "gfx1031")
+    for name, isa in ("own", "gfx1031"), ("other", "gfx1100"):
+        code = linker.link([samples.bundle([isa])]).read_bytes()
+        system.unpack(f"lib{name}0", {LIBRARY.replace("foo", name): code}, "Depends: libamdhip64-6")
+    assert "HSA_OVERRIDE_GFX_VERSION" not in invoke("run", *system.options, "--print").stdout
+
+
 def test_a_group_that_the_marker_rules_out_is_left_to_setup(tmp_path):
     system = System(tmp_path, "gfx1100")
     system.offer_split("libfoo0")

@@ -174,6 +174,8 @@ def test_a_gpu_that_shows_only_under_an_override_is_unknown(archmap):
         ),
         (f"$ lspci | grep VGA\n{VGA} Cezanne\n", "leaves out devices"),
         ("With HSA_OVERRIDE_GFX_VERSION set:\nName: gfx1100\n", "may be false"),
+        ("found 2 ROCm devices:\nDevice 0: AMD Radeon RX 7600, gfx1102\n", "counts 2 devices"),
+        ("Device 0: AMD Radeon RX 7600\nDevice 1: AMD Radeon Graphics\n", "does not name"),
         ("simd_count 4\ngfx_target_version 100306\nsimd_count 80\n", "cut short"),
         ("cat: 1/properties: Operation not permitted\ngfx_target_version 100306\n", "unreadable"),
         (f"My RX 6700 XT:\n$ lspci | grep VGA\n{NAVI22}", None),

@@ -196,6 +196,17 @@ def test_what_setup_was_told_to_keep_is_no_saving(tmp_path, library):
     assert saving(gpus=("gfx1030",)) > everything > saving(exclude=("libfoo*",)) == 0
 
 
+def test_debug_information_that_setup_keeps_is_no_saving(tmp_path, linker):
+    image = Image(tmp_path, "gfx1030")
+    image.install("libfoo0", {FOO: linker.link([bundle(["gfx1030"], debug=16000)]).read_bytes()})
+    savings = []
+    for keep_debug in (False, True):
+        settings = SetupSettings(gpus=("gfx1030",), keep_debug=keep_debug)
+        setuprecord.write(SetupRecord(settings), image.root)
+        savings.append(image.doctor()["libraries"][0]["saving"])
+    assert savings[0] - savings[1] == 4000
+
+
 def test_a_record_that_was_edited_by_hand(tmp_path, library):
     image = with_blas(tmp_path, library, "gfx1030")
     setuprecord.write(SetupRecord(SetupSettings(gpus=(1030,))), image.root)

@@ -31,6 +31,7 @@ OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
         ("sid", ["gfx1100", "gfx1201"], {}, "export ROCR_VISIBLE_DEVICES=0"),
         ("sid", ["gfx1100"], {OVERRIDE: "10.3.0"}, f"unset {OVERRIDE}"),
         ("sid", ["gfx1100"], {OVERRIDE: "11.0.2"}, f"unset {OVERRIDE}"),
+        ("sid", ["gfx906"], {OVERRIDE: "9.0.10"}, f"unset {OVERRIDE}"),
         ("sid", ["gfx1031"], {OVERRIDE: "gfx1030"}, f"export {OVERRIDE}=10.3.0"),
         ("sid", ["gfx90a"], {"HSA_XNACK": "1"}, "export HSA_XNACK=0"),
         ("trixie", ["gfx1100", "gfx1103"], {}, "export ROCR_VISIBLE_DEVICES=0"),
@@ -39,7 +40,7 @@ OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 def test_a_variable(tmp_path, linker, suite, cards, env, fix):
     image = Image(tmp_path, *cards, suite=suite)
     for name in ("libbar.so.1", "libfoo.so.0"):
-        code = trees.library(linker, name, ("gfx90a:xnack-", "gfx1030", "gfx1100"))
+        code = trees.library(linker, name, ("gfx906", "gfx90a:xnack-", "gfx1030", "gfx1100"))
         image.install(name.replace(".so.", ""), {f"{LIB}/{name}": code})
     fixes = cure(image.root, "--sysfs", image.sysfs, env=env)
     assert fix in fixes and len(fixes) == 1 + (cards == ["gfx1031", "gfx1201"])
@@ -73,6 +74,13 @@ def test_a_variable_that_names_another_directory(tmp_path, linker):
     assert cure(lib, "--gpu=gfx1100", env=env) == ["unset ROCBLAS_TENSILE_LIBPATH"]
     shutil.rmtree(lib / "rocblas")
     doctor(lib, "--gpu=gfx1030", env=env)
+
+
+def test_a_variable_that_names_a_whole_prefix_does_not_have_it_all_read(tmp_path, linker):
+    lib = write(tmp_path / "lib", trees.rocblas(linker))
+    prefix = write(tmp_path / "prefix", below("lib", trees.rocblas(linker)))
+    tree = doctor(lib, "--gpu=gfx1100", status=1, env={"ROCBLAS_TENSILE_LIBPATH": str(prefix)})
+    assert [each["name"] for each in tree["libraries"]] == ["librocblas.so.4.4"]
 
 
 def test_a_library_that_was_copied_without_its_files_is_told_so(tmp_path, linker):

@@ -1,5 +1,7 @@
 """doctor and check judge kernel files as the library opens them, and not as they lie."""
 
+import os
+
 import pytest
 
 from tests.formats.samples import bundle, code_object
@@ -66,6 +68,9 @@ ROCBLAS_FAULTS = {
     "index cut short": (
         lambda f: f | {f"{KERNELS}/{OWN}.dat": index(source=[False])[:-12]}, "cut short"
     ),
+    "lazy index without its last byte": (
+        lambda f: f | {f"{KERNELS}/{INDEX}": f[f"{KERNELS}/{INDEX}"][:-1]}, "cut short"
+    ),
     "LFS pointer": (
         lambda f: f | {f"{KERNELS}/{OWN}.dat": b"version https://git-lfs.github.com/spec/v1"}, "LFS"
     ),
@@ -95,6 +100,12 @@ def test_a_fault_is_named_by_both(tmp_path, linker, make, damage, cause):
     assert cause in causes(doctor(write(tmp_path / "lib", files), "--gpu=gfx1100", status=1))
     errors = [line for line in findings(tmp_path, files) if line.startswith("E:")]
     assert any(cause.removeprefix("library/: ") in line for line in errors), errors
+
+
+def test_a_pipe_is_no_kernel_file(tmp_path, linker):
+    lib = write(tmp_path, without(trees.rocblas(linker), f"{OWN}.co"))
+    os.mkfifo(lib / KERNELS / f"{OWN}.co")
+    assert "a pipe" in causes(doctor(lib, "--gpu=gfx1100", status=1))
 
 
 def monolithic(files):

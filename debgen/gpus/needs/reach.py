@@ -93,7 +93,8 @@ class _Reach:
         for path in paths:
             if os.path.isdir(self._real(path)):
                 found[path] = Member(path, "directory")
-                found.update({member.path: member for member in self._below(path, listing)})
+                below = self._below(path, listing, self._opened_in(path))
+                found.update({member.path: member for member in below})
         return [member for path, member in found.items() if not listing.entry(path)]
 
     def names(self, directory: str) -> list[str]:
@@ -101,6 +102,14 @@ class _Reach:
             return sorted(os.listdir(self._real(directory)))
         except OSError:
             return []
+
+    def _opened_in(self, directory: str) -> list[str]:
+        """A library enters only a GPU's own subdirectory. A variable may name a place like /opt."""
+        return [
+            name
+            for name in self.names(directory)
+            if "gfx" in name or not os.path.isdir(self._real(posixpath.join(directory, name)))
+        ]
 
     def _at(self, member: Member, known: Listing) -> list[Member]:
         """For a member that has not been read. What was seen before becomes a link to that."""
@@ -118,25 +127,22 @@ class _Reach:
         holds_the_root = f"{self._root}/".startswith(os.path.join(real, ""))
         if holds_the_root or f"{real}/".startswith(_NEVER_ENTERED):
             return [member]
-        return [Member(member.path, "directory"), *self._below(member.path, known)]
+        below = self._below(member.path, known, self.names(member.path))
+        return [Member(member.path, "directory"), *below]
 
-    def _below(self, directory: str, known: Listing) -> list[Member]:
+    def _below(self, directory: str, known: Listing, names: Sequence[str]) -> list[Member]:
         found = []
-        for member in tree.listed(self._real(directory), self.names(directory)):
+        for member in tree.listed(self._real(directory), names):
             path = posixpath.join(directory, member.path)
             entry = known.entry(path)
             if entry is None and not known.is_directory(path):
                 found += self._at(replace(member, path=path), known)
             elif member.kind == "directory":
-                found += self._below(path, known)
+                found += self._below(path, known, self.names(path))
         return found
 
     def _real(self, path: str) -> str:
         if not self._is_image:
             return os.path.realpath(os.path.join(self._root, path))
-        end = links.follow(path, self._read_link).end
+        end = links.follow(path, links.on_disk(self._root)).end
         return os.path.join(self._root, path if end is None else end)
-
-    def _read_link(self, path: str) -> str | None:
-        full = os.path.join(self._root, path)
-        return os.readlink(full) if os.path.islink(full) else None

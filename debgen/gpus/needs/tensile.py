@@ -361,6 +361,8 @@ class _Visit:
             return "it is compressed, and this library has not been cut to read such files"
         if file.kind == "directory":
             return "it is a directory"
+        if file.kind == "other":
+            return file.error or "it is a device, a pipe or a socket"
         if file.kind != "file":
             return None
         if not file.size:

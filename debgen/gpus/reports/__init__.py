@@ -37,6 +37,12 @@ _OVERRIDE_VALUE = re.compile(
     re.IGNORECASE,
 )
 _WSL = re.compile(r"Microsoft.{0,20}(?:Basic Render|Device 008[ae])|1414:008[ae]|WSL environment")
+# How a program announces its number of devices, and the lines of which each device has one.
+_COUNTED_LISTS = {
+    r"found (\d{1,4}) (?:ROCm|HIP) devices": (r"\bDevice \d+:",),
+    r"Found (\d{1,4}) Vulkan devices": (r"ggml_vulkan: \d+ =", r"\bVulkan\d+:"),
+    r"Number of devices:? +(\d{1,4})": ("Device Type", "Device Name", "Board name", "Name:"),
+}
 # Such a processor mostly drives a card, and its own two compute units are not what is meant.
 _DESKTOP_CPU = re.compile(r"\d{4}(?:H?X(?:3D)?)?\b(?<!\d{5})")
 
@@ -61,8 +67,12 @@ def read_report(archmap: ArchMap, text: str) -> Survey:
     if gpus:
         notes = [f"{gap} {_ASK}" for gap in _gaps(text, gpus, named)]
         doubt = None
-        if all(gpu.integrated for gpu in gpus) and _has_a_second_device(devices):
-            doubt = f"Beside the integrated GPU, the text shows one that it does not name. {_ASK}"
+        if unnamed := _unnamed_device(text, devices):
+            # An integrated GPU must not answer in the place of what may be the card.
+            if all(gpu.integrated for gpu in gpus):
+                doubt = f"{unnamed} {_ASK}"
+            else:
+                notes.append(f"{unnamed} {_ASK}")
         return Survey(rank(archmap, gpus), tuple(notes), doubt)
     if not named and not lspci.is_shown(text):
         named = _graphics_of_processors(names, devices)
@@ -115,6 +125,17 @@ def _graphics_of_processors(names: Names, devices: Sequence[Device]) -> list[Gpu
         if cpu.isas and not _DESKTOP_CPU.search(cpu.text):
             gpus.append(names.settle(Gpu(ONLY_NAMED, name=cpu.text), cpu.isas))
     return merge.distinct(names.archmap, gpus)
+
+
+def _unnamed_device(text: str, devices: Sequence[Device]) -> str | None:
+    """Why the machine has a device that the text does not identify."""
+    for announcement, lines in _COUNTED_LISTS.items():
+        count = max(map(int, re.findall(announcement, text)), default=0)
+        if count > 1 and all(len(re.findall(line, text)) < count for line in lines):
+            return f"A program counts {count} devices, and the text shows fewer."
+    if _has_a_second_device(devices):
+        return "The text also shows an AMD GPU that it does not name."
+    return None
 
 
 def _has_a_second_device(devices: Sequence[Device]) -> bool:

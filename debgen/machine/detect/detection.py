@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from debgen.base import names
 from debgen.base.wording import unique
+from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.gpu import Survey
 from debgen.machine import health, marker, runtime, setuprecord
@@ -13,6 +14,7 @@ from debgen.machine.detect import catalogue, remarks
 from debgen.machine.detect.catalogue import Catalogue, GpuPackage
 from debgen.machine.detect.choice import Choice, Match, base_package, choose, usual_fit
 from debgen.machine.doctor.advice import Advice, advise
+from debgen.machine.doctor.fixes import setup_for
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,5 @@ def _setup_command(question: Question, choice: Choice) -> str | None:
         return None
     if question.local:
         return "sudo debgen setup"
-    # Named GPUs replace those that setup keeps, so these are named again.
     kept = record.settings if record else setuprecord.SetupSettings()
-    groups = "".join(f" --group {group}" for group in kept.groups)
-    return f"sudo debgen setup --gpu {','.join(unique([*kept.gpus, *isas]))}{groups}"
+    return str(setup_for(question.archmap, kept, map(Target, isas)))

@@ -20,6 +20,7 @@ class Advice:
     sentences: tuple[str, ...] = ()
     lacking: frozenset[tuple[str, str]] = frozenset()  # a library, and an ISA that it fails on
     sizes: Mapping[str, int] = field(default_factory=dict)  # of each library that was judged
+    needing_override: frozenset[str] = frozenset()  # the ISAs for which that is the fix
 
 
 def advise(
@@ -56,7 +57,9 @@ def advise(
         if status.fails
     }
     sizes = {each.library.name: each.library.size for each in found.diagnoses}
-    return Advice(tuple(map(printable, _sentences(found))), frozenset(lacking), sizes)
+    needy = {s.asked.target.processor for s in found.statuses if s.fails and s.needs_override}
+    sentences = tuple(map(printable, _sentences(found)))
+    return Advice(sentences, frozenset(lacking), sizes, frozenset(needy))
 
 
 def _sentences(found: Examination) -> Iterator[str]:

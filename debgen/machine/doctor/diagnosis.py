@@ -26,6 +26,7 @@ class GpuStatus:
     uses: tuple[Target, ...] = ()
     fixes: tuple[Fix, ...] = ()  # all of them together
     never_built: bool = False
+    needs_override: bool = False  # its fixes set HSA_OVERRIDE_GFX_VERSION
     excuse: str = ""  # why it does no harm that code is missing
     packing: Fix | None = None  # once that has packed the library, the GPU needs no variable
 
@@ -123,7 +124,8 @@ class Doctor:
             # The code that an override would give it may itself have to be installed first.
             repairs = self._repairs(library, option.answer)
             if option.answer.fit or repairs:
-                return replace(status, fixes=(*repairs, option.fix))
+                fixes = (*repairs, option.fix)
+                return replace(status, fixes=fixes, needs_override=option.sets_an_override)
         return status
 
     def _repairs(self, library: Library, answer: Answer) -> tuple[Fix, ...]:
@@ -165,8 +167,7 @@ class Doctor:
         if status.asked.group:
             return _within_its_group(status, statuses)
         cards = status.asked.cards
-        ignored = self._tree.record.settings.ignored if self._tree.record else ()
-        left_out = any(card.isa in ignored for card in cards)
+        left_out = any(card.isa in self._tree.settings.ignored for card in cards)
         if not (cards and (status.never_built or left_out)):
             return status
 
@@ -195,9 +196,8 @@ class Doctor:
         return any(index < last_working for card in cards for index in card.indexes)
 
     def _stale(self, library: Library) -> Iterator[str]:
-        slimmed = self._tree.record.packages if self._tree.record else {}
         for package in library.distinct_packages:
-            before = slimmed.get(package.qualified_name)
+            before = self._tree.slimmed(package)
             if before and before.version != package.version:
                 yield f"{package.name} was upgraded from {before.version} after setup had cut it"
             elif before and not before.is_intact(self._tree.path):

@@ -4,6 +4,11 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from debgen.base.wording import unique
+from debgen.formats.target_id import Target
+from debgen.gpus.archmap import ArchMap
+from debgen.machine.setuprecord import SetupSettings
+
 
 @dataclass(frozen=True)
 class Fix:
@@ -34,8 +39,18 @@ def merged(fixes: Iterable[Fix]) -> list[Fix]:
 
 
 def install(packages: Iterable[str]) -> Fix:
-    return Fix("sudo apt install", tuple(dict.fromkeys(packages)))
+    return Fix("sudo apt install", unique(packages))
 
 
 def reinstall(packages: Iterable[str]) -> Fix:
-    return Fix("sudo apt install --reinstall", tuple(dict.fromkeys(packages)))
+    return Fix("sudo apt install --reinstall", unique(packages))
+
+
+def setup_for(archmap: ArchMap, settings: SetupSettings, gpus: Iterable[Target]) -> Fix:
+    """`--gpu` replaces setup's list, so it has to name what is kept today as well."""
+    in_groups = {isa for name in settings.groups for isa in archmap.group(name).isas}
+    kept = [*settings.gpus, *(str(gpu) for gpu in gpus if gpu.processor not in in_groups)]
+    words = ["--gpu", ",".join(unique(kept))] if kept else []
+    for group in settings.groups:
+        words += ["--group", group]
+    return Fix(f"sudo debgen setup {shlex.join(words)}")

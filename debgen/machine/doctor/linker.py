@@ -51,18 +51,13 @@ def loader_defect(
 
 def _in_system(root: str, name: str) -> Iterator[str]:
     """The files of this name where ldconfig looks. A link does not lead out of the root."""
-
-    def read_link(path: str) -> str | None:
-        full = os.path.join(root, path)
-        return os.readlink(full) if os.path.islink(full) else None
-
     patterns = list(_STANDARD_DIRECTORIES)
     for path in glob.glob("etc/ld.so.conf.d/*.conf", root_dir=root):
         lines = read_or_empty(os.path.join(root, path)).splitlines()
         patterns += [glob.escape(line.strip(" /")) for line in lines if line.startswith("/")]
     for pattern in patterns:
         for directory in glob.glob(pattern, root_dir=root):
-            if end := links.follow(f"{directory}/{name}", read_link).end:
+            if end := links.follow(f"{directory}/{name}", links.on_disk(root)).end:
                 yield os.path.join(root, end)
 
 

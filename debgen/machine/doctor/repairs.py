@@ -21,7 +21,7 @@ from debgen.gpus.needs import tensile
 from debgen.gpus.needs.coverage import Gap
 from debgen.gpus.needs.unit import Defect, Unit
 from debgen.machine import dpkg
-from debgen.machine.doctor.fixes import Fix, in_words, install, reinstall
+from debgen.machine.doctor.fixes import Fix, in_words, install, reinstall, setup_for
 from debgen.machine.doctor.survey import Library, ScannedTree
 from debgen.packs.interface import LOADER_SONAME
 
@@ -34,19 +34,11 @@ class Repairer:
     detected: bool  # `debgen setup`, run in the tree, would find these GPUs by itself
 
     def setup(self) -> Fix:
-        """`--gpu` replaces setup's list, so it has to name what is kept today as well."""
-        settings = self.tree.record.settings if self.tree.record else None
-        if self.detected or (settings and settings.all_gpus):
-            left_out = settings and any(gpu.processor in settings.ignored for gpu in self.gpus)
+        settings = self.tree.settings
+        if self.detected or settings.all_gpus:
+            left_out = any(gpu.processor in settings.ignored for gpu in self.gpus)
             return Fix("sudo debgen setup --detected" if left_out else "sudo debgen setup")
-        groups = settings.groups if settings else ()
-        in_groups = {isa for name in groups for isa in self.archmap.group(name).isas}
-        kept = list(settings.gpus if settings else ())
-        kept += [str(gpu) for gpu in self.gpus if gpu.processor not in in_groups]
-        words = ["--gpu", ",".join(dict.fromkeys(kept))] if kept else []
-        for group in groups:
-            words += ["--group", group]
-        return Fix(f"sudo debgen setup {shlex.join(words)}")
+        return setup_for(self.archmap, settings, self.gpus)
 
     def fixes(self, library: Library, gpu: Target, gaps: Sequence[Gap]) -> list[Fix]:
         """What closes all the gaps. Nothing, if one is there because the code was never built."""
@@ -220,11 +212,10 @@ class Repairer:
         return f"{digest}  {path}\n" in read_or_empty(sums)
 
     def _dropped_by_setup(self, library: Library) -> list[Target]:
-        slimmed = self.tree.record.packages if self.tree.record else {}
         dropped: list[Target] = []
         for package in library.distinct_packages:
-            if package.qualified_name in slimmed:
-                dropped += parse_targets(slimmed[package.qualified_name].dropped)
+            if slimmed := self.tree.slimmed(package):
+                dropped += parse_targets(slimmed.dropped)
         return dropped
 
     def _serves(self, library: Library, targets: Iterable[Target], gpu: Target) -> bool:

@@ -12,9 +12,8 @@ from debgen.gpus.needs import aotriton, coverage
 from debgen.machine.doctor.fixes import Fix
 from debgen.machine.doctor.survey import Library, ScannedTree
 from debgen.machine.setup.unsplit import is_excluded
-from debgen.machine.setuprecord import SetupSettings
 from debgen.packs import table
-from debgen.packs.summary import summarise
+from debgen.packs.summary import COMPRESSION, summarise
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Saver:
 
     def _by_setup(self, library: Library) -> int:
         """setup remembers what it was told to keep."""
-        settings = self._tree.record.settings if self._tree.record else SetupSettings()
+        settings = self._tree.settings
         for package in library.distinct_packages:
             if is_excluded(package, settings):
                 return 0
@@ -64,7 +63,7 @@ class Saver:
         gpus = [*self._gpus, *map(Target, named)]
         if library.split:
             return self._in_spare_groups(library, gpus)
-        return self._by_packing(library.members, gpus)
+        return self._by_packing(library.members, gpus, keep_debug=settings.keep_debug)
 
     def _place(self, library: Library) -> str:
         """A library and its kernel files must be packed together."""
@@ -89,7 +88,9 @@ class Saver:
         }
         return sum(m.size for m in library.members if library.packages[m.path].name in spare)
 
-    def _by_packing(self, members: Sequence[Member], gpus: Sequence[Target]) -> int:
+    def _by_packing(
+        self, members: Sequence[Member], gpus: Sequence[Target], *, keep_debug: bool = False
+    ) -> int:
         """The code of other GPUs goes, and the rest is compressed."""
         of_aotriton = aotriton.files(self._archmap, members)
         saved = 0
@@ -102,7 +103,12 @@ class Saver:
         if not kept:
             return saved  # A library that has nothing for these GPUs is better removed.
         for target, usage in summary.targets.items():
-            saved += usage.saved_by_packs if target in kept else usage.stored
+            if target not in kept:
+                saved += usage.stored
+            elif keep_debug:
+                saved += max(usage.saved_by_packs - usage.debug // COMPRESSION, 0)
+            else:
+                saved += usage.saved_by_packs
         return saved + summary.shared_saving
 
     def _kept(self, targets: Sequence[Target], gpus: Sequence[Target]) -> set[Target]:

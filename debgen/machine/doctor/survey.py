@@ -67,6 +67,14 @@ class ScannedTree:
     def is_this_system(self) -> bool:
         return _is_this_system(self.path)
 
+    @property
+    def settings(self) -> setuprecord.SetupSettings:
+        """setup's, or else its defaults."""
+        return self.record.settings if self.record else setuprecord.SetupSettings()
+
+    def slimmed(self, package: InstalledPackage) -> setuprecord.SlimmedPackage | None:
+        return self.record.packages.get(package.qualified_name) if self.record else None
+
     def on_disk(self, path: str) -> str:
         return os.path.abspath(os.path.join(self.root, path))
 
@@ -287,8 +295,7 @@ class _Sorter:
         """Images leave out documentation, and administrators delete configuration files."""
         if not path.startswith(("usr/lib/", "opt/")) or "/share/" in path:
             return False
-        record = self._tree.record
-        slimmed = record.packages.get(package.qualified_name) if record else None
+        slimmed = self._tree.slimmed(package)
         if slimmed and path in slimmed.removed:
             return False
         return not os.path.lexists(self._tree.on_disk(path))

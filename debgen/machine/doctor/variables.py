@@ -30,6 +30,10 @@ class Option(NamedTuple):
     def only_unsets(self) -> bool:
         return not any(self.change.values())
 
+    @property
+    def sets_an_override(self) -> bool:
+        return any(self.change[name] for name in self.change if name.startswith(OVERRIDE))
+
 
 @dataclass(frozen=True)
 class Variables:
@@ -53,14 +57,16 @@ class Variables:
         self, library: Library, asked: AskedGpu, environment: Mapping[str, str]
     ) -> str | None:
         """The code would load, and not run. Within a generation, people get by with many values."""
-        isa = self.archmap.isas.get(asked.target.processor)
-        for card in asked.cards[:1]:
-            name = override.variable_for(card, library.suite, environment)
-            forced = asked.forced_isa(self.archmap, library.suite, environment)
-            if name and forced is None:
-                return f"{name} names no ISA, which stops the runtime"
-            if isa and forced and self.archmap.isas[forced].version[0] != isa.version[0]:
-                return f"{name} gives it {forced} code, which is for another generation"
+        name = asked.cards and override.variable_for(asked.cards[0], library.suite, environment)
+        if not name:
+            return None
+        forced = asked.forced_isa(self.archmap, library.suite, environment)
+        if forced is None:
+            return f"{name} names no ISA, which stops the runtime"
+        # The first number does not tell the generation: gfx906 and gfx90a are of different ones.
+        own_group = self.archmap.group_of(asked.target.processor)
+        if own_group and own_group != self.archmap.group_of(forced):
+            return f"{name} gives it {forced} code, which is for another generation"
         return None
 
     def options(self, library: Library, asked: AskedGpu) -> Iterator[Option]:
