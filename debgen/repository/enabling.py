@@ -26,7 +26,15 @@ def source_line(directory: Path, signed: bool) -> str | None:
 
 def needs_copy(directory: Path, signed: bool) -> Path | None:
     """Where commands() puts a copy that is root's, if apt cannot use the directory itself."""
-    return None if source_line(directory, signed) else Path(_COPY.format(_name(directory)))
+    return None if source_line(directory, signed) else _place_for_a_copy(directory)
+
+
+def _place_for_a_copy(directory: Path) -> Path:
+    """cp leaves the owner of what is there already, which may be the repository itself."""
+    copy = Path(_COPY.format(_name(directory)))
+    while copy.exists() and not _only_root_can_write(copy.resolve()):
+        copy = copy.with_name(f"{copy.name}-copy")
+    return copy
 
 
 def commands(directory: Path, signed: bool) -> list[str]:
@@ -37,7 +45,7 @@ def commands(directory: Path, signed: bool) -> list[str]:
         steps.append(f"sudo install -D -m 644 {key} {_KEYRING.format(name)}")
     line = source_line(directory, signed)
     if line is None:
-        copy = Path(_COPY.format(name))
+        copy = _place_for_a_copy(directory)
         steps.append(f"sudo cp -RT {shlex.quote(str(source))} {copy}")
         steps.append(f"sudo chmod -R u=rwX,go=rX {copy}")
         line = _line("trusted=yes", copy)

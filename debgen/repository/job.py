@@ -242,7 +242,11 @@ class _Job:
             path.unlink()
         with self.terminal.progress(f"Packing {package}") as progress:
             parts = splitting.cut(package, trees / package, options, self.archmap, progress)
-        record = replace(record, notices=list(parts.result.notices))
+        notices = list(parts.result.notices)
+        absent = [group for group in options.only_groups if group not in parts.group_targets]
+        if absent and parts.group_targets:
+            notices.append(f"it has no code of {', '.join(absent)}, and gets no such package")
+        record = replace(record, notices=notices)
         if not parts.has_changed:
             return replace(record, reason="it has no GPU code to cut")
         if not original.named and parts.saving() < WORTH_CONVERTING:

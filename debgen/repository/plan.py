@@ -41,6 +41,11 @@ def remember(output: Repository, request: ConvertRequest, files: Sequence[Origin
         if original.path and original.path.resolve().parent == output.path.resolve():
             cause = "this is in the repository, which may remove it"
             raise UserError(cause, path=original.path, remedy="move it elsewhere")
+    is_converted = any(record.kind == "converted" for record in output.current().values())
+    if is_converted and not state.options.split and request.options.get("only_groups"):
+        cause = "this has the code for every GPU, and machines may need it"
+        remedy = "pass --group all, or convert into a new directory"
+        raise UserError(cause, path=output.path, remedy=remedy)
     state.options = _options(state.options, request.options)
 
     known = {*state.names, *(r.package for r in output.current().values() if not r.from_apt)}

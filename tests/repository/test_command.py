@@ -149,6 +149,20 @@ def test_a_group_that_machines_may_have_is_not_dropped(fat, repo):
     assert "add --group gfx9-gcn,gfx11" in said
 
 
+def test_an_unsplit_repository_does_not_drop_gpus_either(fat, repo):
+    debgen("convert", fat, "-o", repo, "--no-split")
+    before = support.snapshot(repo)
+    assert "pass --group all" in debgen("convert", "-o", repo, "--gpu=gfx1030", status=2).stderr
+    assert support.snapshot(repo) == before
+    debgen("convert", "-o", repo, "--group", "all")
+    assert debs.built(repo) > PARTS
+
+
+def test_a_group_that_a_library_has_no_code_for_is_named(fat, repo):
+    said = debgen("convert", fat, "-o", repo, "--gpu", "gfx1030,gfx1201").stdout
+    assert "libfoo0: it has no code of gfx12, and gets no such package" in said
+
+
 def test_a_lost_file_is_made_again_or_else_reported(repo, tmp_path, code):
     foo, _, bar, _ = support.write_stack(tmp_path / "in", code)
     debgen("convert", foo, bar, "-o", repo)

@@ -34,6 +34,15 @@ def test_a_directory_that_users_can_write_is_copied_first(tmp_path, code):
         assert chroot.output("find /srv -perm /022 -o ! -user root") == ""
 
 
+def test_the_copy_is_never_a_directory_that_users_can_write(tmp_path, monkeypatch):
+    monkeypatch.setattr(enabling, "_COPY", f"{tmp_path}/{{}}")
+    repo = tmp_path / "debgen-rocm"  # just where its copy would go
+    repo.mkdir()
+    repo.chmod(0o777)
+    (trusted,) = [line for line in enabling.commands(repo, signed=False) if "trusted" in line]
+    assert f"file:{repo}-copy ./" in trusted
+
+
 def test_only_a_directory_that_is_wholly_roots_is_trusted(tmp_path):
     need_root()
     # tmp_path lies in /tmp, which everyone can write.
