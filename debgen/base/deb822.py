@@ -39,6 +39,12 @@ class Stanza(Mapping[str, str]):
     def package(self) -> str:
         return self.get("Package", "")
 
+    @property
+    def installed_size(self) -> int:
+        """In bytes. It is 0 if the field is absent, or no number."""
+        kibibytes = self.get("Installed-Size", "")
+        return int(kibibytes) * 1024 if re.fullmatch("[0-9]{1,12}", kibibytes) else 0
+
     def clauses(self, *field_names: str) -> list[Clause]:
         """The clauses of these relation fields. An absent field has none."""
         return [clause for name in field_names for clause in relations.parse(self.get(name, ""))]

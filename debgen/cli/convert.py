@@ -100,7 +100,7 @@ def command(
     if as_json:
         click.echo(json.dumps(summary.as_json(result, output), indent=2))
     else:
-        for line in summary.lines(result, output, dry_run):
+        for line in summary.lines(result, dry_run):
             click.echo(line)
         # A mere refresh changes nothing in how machines use the repository.
         if result.is_usable and (inputs or sign) and not dry_run:

@@ -6,9 +6,10 @@ from pathlib import Path
 from debgen.base import atomic, names
 from debgen.formats import debbuild
 from debgen.formats.deb import read_control
+from debgen.formats.model import ProgressDisplay
 from debgen.machine import loaderpackage
 from debgen.machine.slim import job
-from debgen.machine.slim.job import ProgressDisplay, SlimResult
+from debgen.machine.slim.job import SlimResult
 from debgen.machine.slim.plan import Plan
 from debgen.packs import portable
 from debgen.repository import single

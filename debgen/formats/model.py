@@ -1,6 +1,7 @@
 """What reading a file, package or directory gives."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple
@@ -12,6 +13,8 @@ from debgen.formats.target_id import Target
 
 # Called with the bytes done so far and their total, which is 0 if it is not known.
 Progress = Callable[[int, int], None]
+# Given a label, it shows the progress of one step.
+ProgressDisplay = Callable[[str], AbstractContextManager[Progress | None]]
 LEFT_OUT = "it was left out"  # JoinedPack.cause
 
 

@@ -109,8 +109,8 @@ def install_arguments(
         architecture = package.qualified_name.removeprefix(package.name)
         if library_name != package.name and library_name in splits:
             protected.append(library_name + architecture)
-        elif _converted_metapackage(package.name) in needs:
-            protected.append(_converted_metapackage(package.name) + architecture)
+        elif names.all_groups(package.name) in needs:
+            protected.append(names.all_groups(package.name) + architecture)
         elif unwanted.intersection(needs) and not is_of_a_split:
             protected.append(package.qualified_name)
     return ["apt", "install", "--reinstall", os.path.abspath(path), *unique(protected)]
@@ -119,13 +119,9 @@ def install_arguments(
 def metapackages(libraries: Sequence[installed.SplitLibrary], root: str) -> list[str]:
     """The installed packages that bring each group of these libraries unless it is ruled out."""
     splits = {library.package for library in libraries}
-    known = splits | set(map(_converted_metapackage, splits))
+    known = splits | set(map(names.all_groups, splits))
     packages = dpkg.packages(root, names.WITHOUT_PREFIX)
     return [package.qualified_name for package in packages if package.name in known]
-
-
-def _converted_metapackage(library: str) -> str:
-    return f"{library}-gfx"
 
 
 def write(path: str, control_text: str) -> None:

@@ -116,10 +116,9 @@ class Repository:
         files = []
         for paragraph in text.strip().split("\n\n"):
             fields = deb822.first_stanza(paragraph)
-            kib = fields.get("Installed-Size", "")
             name, size = os.path.basename(fields["Filename"]), int(fields["Size"])
-            installed = int(kib) * 1024 if kib.isdecimal() else 0
-            files.append(DebFile(fields.package, name, size, installed, f"{paragraph}\n\n"))
+            index = f"{paragraph}\n\n"
+            files.append(DebFile(fields.package, name, size, fields.installed_size, index))
         return sorted(files, key=lambda file: file.package)
 
     def drop(self, package: str) -> None:

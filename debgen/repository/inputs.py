@@ -61,8 +61,7 @@ class Original:
     @property
     def installed_size(self) -> int:
         """In bytes."""
-        kib = self.fields.get("Installed-Size", "")
-        return int(kib) * 1024 if kib.isdecimal() else self.size
+        return self.fields.installed_size or self.size
 
 
 def is_file(word: str) -> bool:

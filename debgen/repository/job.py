@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from debgen import __version__
 from debgen.base import atomic, names, programs
 from debgen.base.errors import UserError
 from debgen.formats import debbuild
-from debgen.formats.model import Progress
+from debgen.formats.model import ProgressDisplay
 from debgen.formats.region import open_region
 from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus.archmap import ArchMap
@@ -34,10 +34,8 @@ _GAINS_LITTLE = "it would gain little"
 class Terminal:
     """Where messages and progress go."""
 
-    say: Callable[[str], None] = lambda _line: None
-    progress: Callable[[str], AbstractContextManager[Progress | None]] = lambda _label: (
-        nullcontext()
-    )
+    say: Callable[[str], None]
+    progress: ProgressDisplay
 
 
 @dataclass(frozen=True)

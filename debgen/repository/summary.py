@@ -34,7 +34,7 @@ def _mib(size: int) -> str:
     return f"{size / (1 << 20):,.0f}" if size >= 10 << 20 else f"{size / (1 << 20):.1f}"
 
 
-def lines(result: ConvertResult, directory: Path, dry_run: bool) -> Iterator[str]:
+def lines(result: ConvertResult, dry_run: bool) -> Iterator[str]:
     rows = [["Installed MiB", "Version", "Before", "All GPUs", "One group", ""]]
     for handled in result.packages:
         original, record = handled.original, handled.record

@@ -71,5 +71,4 @@ def _installed_size(package: str) -> int:
     stanza = Apt().candidate(package)
     if stanza is None or names.meta(package) in stanza.related_names("Provides"):
         return 0
-    size = stanza.get("Installed-Size", "")
-    return int(size) << 10 if size.isdecimal() else 0
+    return stanza.installed_size

@@ -123,7 +123,7 @@ def _described(archmap: ArchMap, apt: Apt, name: str) -> GpuPackage | None:
         groups,
         targets=_declared_targets(host) if host else None,
         packed=True,
-        sizes={member: _installed_size(stanza) for member, stanza in family.items()},
+        sizes={member: stanza.installed_size for member, stanza in family.items()},
     )
 
 
@@ -135,14 +135,9 @@ def _unsplit(stanza: Stanza) -> GpuPackage:
         targets=_declared_targets(stanza),
         packed=packed,
         holds_code=packed or installed.holds_gpu_code(stanza),
-        sizes={stanza.package: _installed_size(stanza)},
+        sizes={stanza.package: stanza.installed_size},
     )
 
 
 def _declared_targets(stanza: Stanza) -> Targets:
     return parse_targets(re.split(r"[\s,;]+", stanza.get(names.GPU_FIELD, ""))) or None
-
-
-def _installed_size(stanza: Stanza) -> int:
-    kibibytes = stanza.get("Installed-Size", "")
-    return int(kibibytes) * 1024 if re.fullmatch("[0-9]{1,12}", kibibytes) else 0

@@ -13,11 +13,12 @@ from dataclasses import replace
 from debgen.base import atomic, names
 from debgen.base.errors import UserError
 from debgen.base.wording import amount
+from debgen.formats.model import ProgressDisplay
 from debgen.gpus.archmap import ArchMap
 from debgen.machine import dpkg, setuprecord
 from debgen.machine.setup import cuts, fetching, hook, loader, plan, split, stamp, unsplit
 from debgen.machine.setup.cuts import CutPackages
-from debgen.machine.setup.plan import ProgressDisplay, SetupPlan
+from debgen.machine.setup.plan import SetupPlan
 from debgen.machine.setup.unsplit import LeftWhole, Staged
 from debgen.machine.setuprecord import SetupRecord, SetupSettings
 

@@ -1,13 +1,13 @@
 """What setup or its undoing would do. Nothing here changes an installed file."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from debgen.base import names
 from debgen.base.errors import UserError
 from debgen.base.wording import amount, table
-from debgen.formats.model import Progress
+from debgen.formats.model import ProgressDisplay
 from debgen.gpus.archmap import OVERRIDE, ArchMap
 from debgen.machine.dpkg import InstalledPackage
 from debgen.machine.setup import cuts, fetching, hook, loader, split, unsplit
@@ -15,9 +15,6 @@ from debgen.machine.setup.cuts import CutPackages
 from debgen.machine.setup.split import Marker, MarkerChange
 from debgen.machine.setup.unsplit import LeftWhole, Staged
 from debgen.machine.setuprecord import SetupRecord, SetupSettings
-
-# Given a label, it shows the progress of one step.
-ProgressDisplay = Callable[[str], AbstractContextManager[Progress | None]]
 
 
 @dataclass

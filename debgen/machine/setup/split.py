@@ -79,7 +79,7 @@ def plan_change(archmap: ArchMap, wanted: Marker | None) -> MarkerChange | None:
         provided = owner.fields.related_names("Provides")
         if not any(each.startswith(names.CODE_PREFIX) for each in provided):
             raise UserError(f"apt would remove {name}", remedy="remove that yourself first")
-        removed[name] = int(package.fields.get("Installed-Size", "0")) * 1024
+        removed[name] = package.fields.installed_size
     return MarkerChange(wanted, added, removed, download)
 
 

@@ -7,13 +7,14 @@ from typing import NamedTuple, Protocol
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
+from debgen.formats.model import ProgressDisplay
 from debgen.formats.region import open_region
 from debgen.formats.scan import HEAD_SIZE, input_kind, is_binary
 from debgen.gpus.archmap import ArchMap
 from debgen.machine.slim import job
 from debgen.machine.slim.choice import Request
 from debgen.machine.slim.destination import Destination
-from debgen.machine.slim.job import ProgressDisplay, SlimResult
+from debgen.machine.slim.job import SlimResult
 from debgen.machine.slim.plan import Plan, plan
 
 

@@ -3,14 +3,14 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from debgen.base import atomic
 from debgen.base.wording import printable
-from debgen.formats.model import Progress
+from debgen.formats.model import Progress, ProgressDisplay
 from debgen.formats.region import errors_in, open_region, scratch_space
 from debgen.formats.stub import Remedy
 from debgen.formats.target_id import Target
@@ -21,9 +21,6 @@ from debgen.machine.slim.plan import Plan
 from debgen.machine.slim.stage import THREADS, StagedTree, stage
 from debgen.packs.cutter import PackDestination, Settings
 from debgen.packs.packing import PackedTree, pack_tree
-
-# Given a label, it shows the progress of one step.
-ProgressDisplay = Callable[[str], AbstractContextManager[Progress | None]]
 
 
 class SlimResult(NamedTuple):
