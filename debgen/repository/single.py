@@ -31,7 +31,7 @@ def convert_deb(
 ) -> bool:
     """`pack` is given the unpacked tree and the package's name, and packs the GPU code there.
 
-    If it returns False, nothing is written. `output` may be `source`.
+    If it returns False, nothing is written.
     """
     with atomic.scratch_directory(output) as scratch, atomic.writing(output):
         root, written = Path(scratch, "tree"), Path(scratch, "package.deb")

@@ -10,7 +10,7 @@ from tests.formats.samples import bundle
 from tests.support.cli import debgen
 from tests.support.sysfs import write_sysfs
 
-from .support import packs_in, snapshot
+from .support import packs_in, snapshot, write
 
 
 @pytest.fixture
@@ -43,6 +43,14 @@ def test_an_old_tag_on_a_wheel_without_gpu_code_stops_nothing(wheels):
     debgen("slim", wheels, "--in-place")
     after = snapshot(wheels)
     assert after[old.name] == before[old.name] and after["fat.whl"] != before["fat.whl"]
+
+
+def test_no_plain_copy_takes_the_place_of_a_slimmed_wheel(tmp_path, wheels):
+    debgen("slim", "./wheels/fat.whl", "wheels", "-o", "out", cwd=tmp_path)
+    assert snapshot(tmp_path / "out")["fat.whl"] != snapshot(wheels)["fat.whl"]
+    write(tmp_path, {"other/fat.whl": (wheels / "pure.whl").read_bytes()})
+    result = debgen("slim", "wheels", "other", "-o", "out", cwd=tmp_path, status=2)
+    assert "both wheels/fat.whl and other/fat.whl would be written here" in result.stderr
 
 
 def test_several_inputs_of_any_kind(tmp_path, wheels, library):

@@ -1,7 +1,7 @@
 """Slim all the inputs of one command. Of several, those with nothing to gain are skipped."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, Protocol
 
@@ -70,6 +70,9 @@ def slim_all(
     several: bool,
 ) -> list[SlimResult]:
     """Every input is read first, so that a refusal of the last leaves the first unchanged."""
+    copies = {}  # from each companion to its place
+    if to.path:
+        copies = {file: os.path.join(to.path, os.path.basename(file)) for file in inputs.companions}
     with _locked(inputs.sources if to.in_place and not to.dry_run else []):
         plans = []
         for source in inputs.sources:
@@ -79,7 +82,7 @@ def slim_all(
         if not several and not plans[0].has_gpu_code:
             cause = "there is no AMD GPU code to slim"
             raise UserError(cause, path=inputs.sources[0], remedy="name a ROCm library")
-        _refuse_shared_outputs(plans)
+        _refuse_shared_outputs(plans, copies)
         for each in plans:
             for warning in each.warnings:
                 say(warning)
@@ -92,11 +95,11 @@ def slim_all(
                 results.append(debs.slim(each, display))
             else:
                 results.append(job.slim(each, display, even_unchanged=not several))
-    if to.path and not to.dry_run:
-        changed = {result.source for result in results if result.changed}
-        for file in inputs.companions:
-            if file not in changed:
-                job.copy_whole(file, os.path.join(to.path, os.path.basename(file)))
+    if not to.dry_run:
+        changed = {_entry(result.source) for result in results if result.changed}
+        for file, path in copies.items():
+            if _entry(file) not in changed:
+                job.copy_whole(file, path)
     return results
 
 
@@ -124,11 +127,17 @@ def _destination_among_others(source: str, to: Destination) -> Destination:
     return to._replace(path=os.path.join(to.path, name))
 
 
-def _refuse_shared_outputs(plans: Sequence[Plan]) -> None:
-    makers: dict[str, str] = {}
+def _entry(path: str) -> str:
+    """One spelling for each name in a directory. A link to a wheel is a name of its own."""
+    return os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+
+
+def _refuse_shared_outputs(plans: Sequence[Plan], copies: Mapping[str, str]) -> None:
     for each in plans:
         if not each.path or not each.has_gpu_code:
             continue
-        if makers.setdefault(each.path, each.source) != each.source:
-            cause = f"both {makers[each.path]} and {each.source} would be written here"
+        makers = [other.source for other in plans if other.path == each.path and other.has_gpu_code]
+        makers += [file for file, path in copies.items() if path == each.path]
+        if rivals := [maker for maker in makers if _entry(maker) != _entry(each.source)]:
+            cause = f"both {each.source} and {rivals[0]} would be written here"
             raise UserError(cause, path=each.path, remedy="slim them into different directories")
