@@ -16,4 +16,4 @@ def measure() -> list[Result]:
     with tempfile.TemporaryDirectory() as scratch:
         fat = compiling + rocrand.package(Path(scratch, "fat"), packs=False)
         packs = compiling + rocrand.package(Path(scratch, "packs"), packs=True)
-    return [Result("rocRAND with packs and -dbgsym, build CPU", packs, "fat build", fat, "s", 1.05)]
+    return [Result("rocRAND with packs and -dbgsym, build CPU", packs, "fat build", fat, "s", 1.03)]
