@@ -12,7 +12,7 @@ soname: {{ soname }}
 {% endif %}
 # Each of these has a package. The code of any other group goes to -common.
 {% else %}
-# No package is split: the packs stay beside their files. To split one, list it as "libfoo0:" here.
+# The packages to split by GPU group, if any. List one as "libfoo0:".
 packages:
 {% endif %}
 groups: [{{ groups | join(", ") }}]

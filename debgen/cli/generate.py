@@ -33,6 +33,8 @@ def report(update: generate.Update, changes: dict[str, str]) -> None:
         say(f"No longer built: {', '.join(update.dropped)}.")
     if update.added:
         say(f"This upload needs a trip through NEW, for: {', '.join(update.added)}.")
+        if earlier := [name for name in update.unreleased if name not in update.added]:
+            say(f"Added earlier and not yet released: {', '.join(earlier)}.")
     elif update.unreleased:
         say(
             "This change adds no package, but the upload still needs a trip through NEW. "

@@ -96,7 +96,8 @@ def _require_no_change(tree: Tree, choices: Choices) -> None:
     settings = config.read(tree)
     other_packages = choices.packages and set(choices.packages) != set(settings.packages)
     unsplits = choices.no_groups and settings.packages
-    if other_packages or unsplits or choices.soname or choices.whole:
+    splits = not choices.no_groups and not settings.packages
+    if other_packages or unsplits or splits or choices.soname or choices.whole:
         remedy = "edit this file and run debgen generate"
         cause = "this package is already split" if settings.packages else "debgen is already in use"
         raise UserError(cause, path=config.PATH, remedy=remedy)

@@ -165,7 +165,6 @@ def test_each_file_is_in_its_package(built):
         "etc/toy.conf",
         f"{LIBDIR}/libtoy.so.0",
         f"{LIBDIR}/libtoy.so.0.1",
-        f"{PACKS}/gfx90a-xnack-.pack",
         f"{DATA}/TensileLibrary_gfx90a:xnack-.dat",
         f"{DATA}/TensileLibrary_fallback.dat",
         "usr/share/amdgpu-variants/libtoy0/x86_64-linux-gnu/groups",
@@ -175,7 +174,12 @@ def test_each_file_is_in_its_package(built):
         "usr/lib/amdgpu-packs/libexec/toy/toy-test/gfx1100.pack"
     }
     assert not any(path.endswith(".pack") for path in debs.files(built, "toy-tools"))
-    assert len(packs_inside_deb(debs.deb(built, "toy-tools"), "usr/libexec/toy/cut")) == 4
+    tools = debs.deb(built, "toy-tools")
+    for name in ("cut", "linked"):
+        assert len(packs_inside_deb(tools, f"usr/libexec/toy/{name}")) == 4
+    # gfx90a has no group package, so its pack stays in the library.
+    common = debs.deb(built, "libtoy0-common")
+    assert len(packs_inside_deb(common, f"{LIBDIR}/libtoy.so.0.1")) == 1
 
 
 def test_the_log_tells_what_was_not_cut_or_split(built):
@@ -185,7 +189,7 @@ def test_the_log_tells_what_was_not_cut_or_split(built):
         "libtoy0: gfx90a:xnack- went into libtoy0-common",
         "libtoy0: left out, as they got no code: libtoy0-gfx8",
         f"libtoy-dev: not cut: {LIBDIR}/libtoy.a: a static archive",
-        "toy-tools: not cut: usr/libexec/toy/linked: it has hard links",
+        "toy-tools: cut 2 files",
     ):
         assert f"\ndh_debgen: {notice}" in log
     # At compat 14 debhelper itself leaves ${misc:Depends} undefined, in any source.
@@ -199,7 +203,8 @@ def test_relations(built):
         "libtoy0-common (= 1.0-2)",
     ]
     assert field(built, "libtoy0-gfx10", "Depends") == ["libtoy0-common (= 1.0-2)"]
-    assert "libtoy0-common (<< 1.0-2)" in field(built, "libtoy0-gfx10", "Replaces")
+    # This is the split's first version, so no earlier -common can have held a pack.
+    assert field(built, "libtoy0-gfx10", "Replaces") == ["libtoy0 (<< 1.0-2~)"]
     needed = {clause.split()[0] for clause in field(built, "libtoy0-common", "Depends")}
     assert {"libamdgpu-packs1", *RUNTIME["trixie"], *RUNTIME["sid"]} & needed > {"libamdgpu-packs1"}
     assert "libtoy0" not in needed
