@@ -24,6 +24,7 @@ def test_a_maintainer_needs_only_the_manuals_commands(once, tmp_path):
         shutil.copy(deb, tmp_path / "archive")
     tree = hiptoy.write_library(tmp_path / "toy", targets="gfx1030;gfx1100")
     with Chroot("trixie", "build", build_dependencies(), tmp_path) as machine:
+        machine.run("apt-get install -y --no-install-recommends apt-utils")
         machine.run("rm -rf /etc/apt/sources.list /var/lib/apt/lists/*_* /var/cache/apt/*.bin")
         toy.offer(machine, "archive")
         machine.run("apt-get install -y --no-install-recommends dh-sequence-debgen")
