@@ -212,6 +212,7 @@ struct hip_node {
     F(hipGetDriverEntryPoint_spt, int, (const char *, void **, uint64_t, void *)) \
     F(hipModuleLoad, int, (void *, const char *)) \
     F(hipModuleLoadData, int, (void *, const void *)) \
+    F(hipModuleGetFunction, int, (void *, void *, const char *)) \
     /* These are libstdc++'s. They are found with HIP's, and as early: dlsym() on the thread that \
      * Tensile starts could wait for ever on a program that is still loading. */ \
     F(_ZNSt14basic_ifstreamIcSt11char_traitsIcEEC1EPKcSt13_Ios_Openmode, void, \

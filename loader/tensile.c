@@ -3,6 +3,7 @@
 #include "missing.h"
 #include "say.h"
 #include "tensile_file.h"
+#include "tensile_search.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -113,7 +114,28 @@ int amdgpu_packs_glob(const char *pattern, int flags, int (*on_error)(const char
     }
     for (size_t n = 0; n < found->gl_pathc; n++)
         tensile_stop_if_not_installed(found->gl_pathv[found->gl_offs + n]);
+    search_begin(pattern, found);
     errno = saved_errno;
+    return status;
+}
+
+/* rocBLAS's way to load kernels, once it has read their file. */
+EXPORTED int amdgpu_packs_hipModuleLoadData(void **result, const void *image);
+int amdgpu_packs_hipModuleLoadData(void **result, const void *image)
+{
+    int status = functions_of(CALLER)->hipModuleLoadData(result, image);
+
+    search_note_load(status == HIP_SUCCESS ? *result : NULL);
+    return status;
+}
+
+EXPORTED int amdgpu_packs_hipModuleGetFunction(void *result, void *module, const char *name);
+int amdgpu_packs_hipModuleGetFunction(void *result, void *module, const char *name)
+{
+    int status = functions_of(CALLER)->hipModuleGetFunction(result, module, name);
+
+    if (status != HIP_SUCCESS)
+        search_stop_if_last(module);
     return status;
 }
 

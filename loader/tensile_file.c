@@ -184,7 +184,7 @@ void tensile_stop_if_index_is_lost(const char *path)
         tensile_stop(path, "it is missing");
 }
 
-static _Noreturn void stop_for_want_of_memory(const char *path)
+void tensile_stop_for_want_of_memory(const char *path)
 {
     stop(path, "there is not enough memory to unpack it", "free some");
 }
@@ -201,10 +201,10 @@ static int new_memory_file(const char *path, size_t size, unsigned char **bytes)
     if (file < 0)
         stop(path, strerror(errno), "it needs memfd_create and one free file descriptor");
     if (ftruncate(file, (off_t)size) != 0)
-        stop_for_want_of_memory(path);
+        tensile_stop_for_want_of_memory(path);
     *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
     if (*bytes == MAP_FAILED)
-        stop_for_want_of_memory(path);
+        tensile_stop_for_want_of_memory(path);
     return file;
 }
 
@@ -223,7 +223,7 @@ static int unpacked(const char *path, const struct tensile_file *packed, const v
     enum tensile_unpacking result = tensile_unpack(packed, bytes);
 
     if (result == TENSILE_NO_MEMORY)
-        stop_for_want_of_memory(path);
+        tensile_stop_for_want_of_memory(path);
     if (result == TENSILE_BAD_FRAME)
         tensile_stop(path, "it is damaged");
     unsigned char machine = machine_to_name(bytes, packed->plain_size, caller);
@@ -256,7 +256,7 @@ int tensile_open(const char *path, const void *caller)
         return -1;
     if (!map_file(AT_FDCWD, path, &mapping)) {
         if (errno == ENOMEM)
-            stop_for_want_of_memory(path);
+            tensile_stop_for_want_of_memory(path);
         if (errno != ENOENT)
             stop(path, strerror(errno), "check it, and the directories above it");
         tensile_stop_if_not_installed(path);

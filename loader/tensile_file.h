@@ -17,4 +17,7 @@ void tensile_stop_if_index_is_lost(const char *path);
 /* Stop, since the file at `path` cannot be used. `fault` is a clause such as "it is damaged". */
 _Noreturn void tensile_stop(const char *path, const char *fault);
 
+/* cppcheck understands only this spelling of _Noreturn. */
+__attribute__((noreturn)) void tensile_stop_for_want_of_memory(const char *path);
+
 #endif

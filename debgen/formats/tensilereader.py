@@ -23,6 +23,11 @@ _OPENERS = {
 # With these the loader notices that a GPU's files are absent, whether or not they are compressed.
 WATCHED_IMPORTS = {"glob": "amdgpu_packs_glob", "hipModuleLoad": "amdgpu_packs_hipModuleLoad"}
 UNPACKING_IMPORTS = {**WATCHED_IMPORTS, **_OPENERS, "access": "amdgpu_packs_access"}
+# With these it notices that rocBLAS finds a kernel in none of its files: loader/tensile_search.h.
+ROCBLAS_IMPORTS = {
+    "hipModuleLoadData": "amdgpu_packs_hipModuleLoadData",
+    "hipModuleGetFunction": "amdgpu_packs_hipModuleGetFunction",
+}
 # Any other way to open a file by name. `open` is not among them: both libraries use it for logs.
 _OTHER_OPENER = re.compile(
     rf"fopen(?:64)?|openat(?:64)?|gzopen.*|mmap(?:64)?|hipLibraryLoadFromFile|.*MemoryBuffer.*"

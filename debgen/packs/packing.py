@@ -235,6 +235,8 @@ class _Packer:
             imports = tensilereader.WATCHED_IMPORTS
             # The loader could not offer a neighbour's kernel files under the GPU's own name.
             settings = replace(settings, near_gpus=False)
+        if imports and library and library.name == "rocblas":
+            imports = {**imports, **tensilereader.ROCBLAS_IMPORTS}
         return cut_file(
             self._root, file.path, self._destination_of, self._archmap, settings,
             output=into / file.path, keep=self._keep, more_imports=imports,

@@ -39,14 +39,14 @@ class RealLibrary(Chroot):
         command = ["cc", "-shared", "-fPIC", SOURCES / "calls.c", "-o", self.shared / "calls.so"]
         subprocess.run(command, check=True)
 
-        self._copy(unpacked_package(suite, package), "fat")
+        self.copy(unpacked_package(suite, package), "fat")
         for user in users:
             self._link(unpacked_package(suite, user), self.shared / "fat")
-        root = self._copy(self.shared / "fat", "packed")
+        root = self.copy(self.shared / "fat", "packed")
         home = PackDestination(package, root, None)
         self.packed = pack_tree(root, home, MAP, Settings(threads=2), keep=only(*isas))
 
-    def _copy(self, tree, name):
+    def copy(self, tree, name):
         shutil.rmtree(self.shared / name, ignore_errors=True)
         return self._link(tree, self.shared / name)
 
@@ -57,7 +57,7 @@ class RealLibrary(Chroot):
 
     def split_with_only(self, group):
         """Make the tree "split", in which Tensile's files of other groups are not installed."""
-        root = self._copy(self.shared / "packed", "split")
+        root = self.copy(self.shared / "packed", "split")
         groups = {}
         for each in MAP.default_groups:
             name = f"{self.package}-{each.name}"

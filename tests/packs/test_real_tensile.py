@@ -79,6 +79,14 @@ def test_rocblas_stops_for_files_that_are_absent_or_damaged(rocblas, workload):
     assert_stopped(run, f"damaged; reinstall {rocblas.package}-gfx10")
 
 
+def test_rocblas_stops_when_the_file_with_its_kernel_was_deleted(rocblas):
+    root = rocblas.copy(rocblas.shared / "packed", "lost")
+    for file in root.glob("usr/lib/*/rocblas/*/library/TensileLibrary*_gfx1030.co"):
+        file.unlink()
+    run = rocblas.call("lost", "gemm", "gfx1030", check=False)
+    assert_stopped(run, f"missing; reinstall {rocblas.package}")
+
+
 @pytest.mark.parametrize(("gpu", "version"), [("gfx1031", "10.3.0"), ("gfx1012", "10.1.0")])
 def test_rocblas_serves_a_near_gpu_as_debians_does_under_the_override(rocblas, gpu, version):
     fat = rocblas.call("fat", "rocblas", gpu, HSA_OVERRIDE_GFX_VERSION=version, **NO_CACHE)

@@ -9,7 +9,7 @@ from debgen.formats.stub import Remedy
 from debgen.packs.cutter import Settings
 from tests.support.needs import need_tools
 
-from .standin import CONTENTS, KERNELS, SHIPPED
+from .standin import CONTENTS, KERNELS, SHIPPED, repetitive
 from .support import install, only, pack, split_up
 
 CODE = "TensileLibrary_Type_SS_gfx1030.co"
@@ -135,3 +135,47 @@ def test_finding_no_kernels_at_all_stops_the_program(stand_in, root):
     """trixie's rocBLAS would go on, and return success from every gemm."""
     pack(root)
     assert_stopped(stand_in.read(root, "*gfx1102*co", "glob"), "no such kernel files")
+
+
+FIRST, LAST = "Kernels.so-000-gfx906.hsaco", "TensileLibrary_gfx906.co"
+
+
+def pack_with(root, files):
+    """Add files for gfx906. Each holds a text: a kernel's name, or one that HIP refuses."""
+    code = repetitive("gfx906")
+    for name, text in files.items():
+        (root / KERNELS / name).write_bytes(code[:1000] + text.ljust(20) + code[1020:])
+    pack(root)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {FIRST: b"the_kernel", LAST: b"another"},
+        {FIRST: b"another", LAST: b"the_kernel"},
+        {FIRST: b"other_xnack", LAST: b"the_kernel"},
+        {FIRST: b"the_kernel", LAST: b"other_xnack"},
+    ],
+)
+def test_losing_the_file_with_the_kernel_stops_the_program(stand_in, root, files):
+    pack_with(root, files)
+    result = stand_in.read(root, "*gfx906*co", "kernel")
+    assert (result.returncode, result.stderr) == (0, b"")
+
+    (root / KERNELS / (FIRST if files[FIRST] == b"the_kernel" else LAST)).unlink()
+    result = stand_in.read(root, "*gfx906*co", "kernel")
+    assert result.returncode == STOPPED
+    assert b"none of these files" in result.stderr and b"reinstall librocblas4" in result.stderr
+
+
+def test_a_gpu_may_have_only_one_code_file(stand_in, root):
+    """gfx1010 has, in trixie."""
+    pack_with(root, {FIRST: b"the_kernel"})
+    result = stand_in.read(root, "*gfx906*co", "kernel")
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_a_library_with_lazy_loading_may_miss_a_kernel(stand_in, root):
+    pack(root)
+    result = stand_in.read(root, "*gfx1030*co", "kernel")
+    assert (result.returncode, result.stderr) == (1, b"")

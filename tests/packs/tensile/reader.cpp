@@ -4,10 +4,37 @@
 #include <fstream>
 #include <glob.h>
 #include <iostream>
+#include <list>
+#include <sstream>
 #include <string>
 #include <unistd.h>
 
 extern "C" int hipModuleLoad(void **module, const char *path);
+extern "C" int hipModuleLoadData(void **module, const void *image);
+extern "C" int hipModuleGetFunction(void **function, void *module, const char *name);
+
+// As in trixie's rocBLAS: load what the pattern finds, then ask each module for the kernel.
+static int find_kernel(const char *pattern)
+{
+    glob_t found{};
+    std::list<std::string> images;
+    std::list<void *> modules;
+    void *handle;
+
+    glob(pattern, 0, nullptr, &found);
+    for (size_t n = 0; n < found.gl_pathc; n++) {
+        std::ifstream stream(std::string(found.gl_pathv[n]), std::ios::binary);
+        std::ostringstream contents;
+        contents << stream.rdbuf();
+        images.push_back(contents.str());
+        if (hipModuleLoadData(&handle, images.back().data()) == 0)
+            modules.push_back(handle);
+    }
+    for (void *module : modules)
+        if (hipModuleGetFunction(&handle, module, "the_kernel") == 0)
+            return 0;
+    return 1;
+}
 
 static int show(std::streambuf *contents, bool is_open)
 {
@@ -25,6 +52,8 @@ extern "C" int read_file(const char *how, const char *path)
         glob_t found{};
         return glob(path, GLOB_NOSORT, nullptr, &found) == 0 ? 0 : 1;
     }
+    if (!strcmp(how, "kernel"))
+        return find_kernel(path);
     if (!strcmp(how, "module")) {
         void *module;
         return hipModuleLoad(&module, path) == 0 ? 0 : 1;
