@@ -56,7 +56,6 @@ def kernel_file(debs, part, pattern):
 def drop_from_metapackage(debs, group):
     control, name = debs.control(""), rf"libhipdemo0-{group} \(= \S+\)"
     substitute(control, rf"{name} \| amdgpu-without-{group}, ", "")
-    substitute(control, rf"{name} \| | \| {name}", "")
     for part in (group, f"{group}-dbgsym"):
         debs.remove(part)
 
@@ -66,8 +65,10 @@ def pack_removed(debs):
     debs.pack("gfx10", "gfx1030").unlink()
 
 
-@broken("pack-missing", "libhipdemo0-tests lacks its pack for gfx803", "hipdemo-test")
-def pack_of_a_program_removed(debs):
+@broken("pack-missing", "its code for gfx803 was left out", "hipdemo-test")
+def promised_pack_of_a_program_left_out(debs):
+    promise = " ".join(isa for isas in ISAS.values() for isa in isas)
+    substitute(debs.control("tests"), "Section:", f"X-ROCm-GPU-Architecture: {promise}\nSection:")
     root = debs.root("tests")
     home, path = PackDestination("", root, None), next(root.rglob("hipdemo-test")).relative_to(root)
 

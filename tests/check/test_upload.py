@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -252,6 +253,8 @@ def test_lintian(built, tmp_path, monkeypatch):
 
 def test_lintian_that_cannot_run_is_skipped(built, tmp_path, monkeypatch):
     deb = one(built, "libhipdemo-dev_*")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/xz").symlink_to(shutil.which("xz"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     assert skips(check(deb, lintian=True), "lintian") == "lintian is not installed"
     write_files(tmp_path, {"bin/lintian": "#!/bin/sh\necho out of memory >&2; exit 1\n"})
