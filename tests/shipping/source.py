@@ -57,5 +57,7 @@ def build_deb(suite, directory):
             "dpkg-buildpackage -us -uc -Zgzip -z1", cwd="/build/debgen", env=options
         )
         (directory / "build.log").write_text(build.stdout)
-        report = builder.run("lintian --allow-root --fail-on none *.changes")
+        # The packaging is for unstable, whose Policy a stable release's lintian cannot know.
+        too_new = "" if suite == "sid" else "--suppress-tags newer-standards-version"
+        report = builder.run(f"lintian --allow-root --fail-on none {too_new} *.changes")
         (directory / "lintian.txt").write_text(report.stdout)
