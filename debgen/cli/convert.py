@@ -100,6 +100,8 @@ def command(
     if as_json:
         click.echo(json.dumps(summary.as_json(result, output), indent=2))
     else:
+        for name in forget:
+            click.echo(f"{name} {'would be' if dry_run else 'is'} no longer an input.")
         for line in summary.lines(result, dry_run):
             click.echo(line)
         # A mere refresh changes nothing in how machines use the repository.

@@ -86,12 +86,7 @@ def command(
         click.echo(json.dumps(output.as_json(examinations, asked_gpus), indent=2))
     else:
         click.echo("\n\n".join(output.as_text(found, asked_gpus) for found in examinations))
-    if any(found.fails for found in examinations):
-        sys.exit(1)
-    if any(found.damaged for found in examinations):
-        sys.exit(2)
-    if any(found.is_open for found in examinations):
-        sys.exit(3)
+    sys.exit(output.exit_status(examinations))
 
 
 def _node_types(archmap: ArchMap, texts: tuple[str, ...]) -> list[AskedGpu]:

@@ -50,7 +50,8 @@ _FORMS = 'give an ISA (gfx1030), a PCI ID from `lspci -nn` (1002:73bf) or a prod
 
 def _words(text: str) -> list[str]:
     """Runs of letters or digits, so that RX6800XT and "rx 6800 xt" are the same."""
-    text = re.sub(r"\((?:tm|r)\)", " ", text[:200].lower())
+    # The brand may be joined to the model, as in "radeonvii". Mesa's radeonsi is no product.
+    text = re.sub(r"\((?:tm|r)\)|radeon(?!si)|instinct", " ", text[:200].lower())
     return [word for word in re.findall(r"[a-z]+|[0-9]+", text) if word not in _FILLER]
 
 

@@ -35,7 +35,10 @@ def _mib(size: int) -> str:
 
 
 def lines(result: ConvertResult, dry_run: bool) -> Iterator[str]:
-    rows = [["Installed MiB", "Version", "Before", "All GPUs", "One group", ""]]
+    records = [handled.record for handled in result.packages if handled.record]
+    is_limited = any(0 < len(record.offered_groups) < len(record.groups) for record in records)
+    together = "Chosen groups" if is_limited else "All GPUs"
+    rows = [["Installed MiB", "Version", "Before", together, "One group", ""]]
     for handled in result.packages:
         original, record = handled.original, handled.record
         if record is None:

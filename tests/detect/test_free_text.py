@@ -55,6 +55,9 @@ PRINTED = {
     "two kinds of GRES": ("Gres=gpu:mi250x:8,gpu:mi100:1", "gfx90a gfx908"),
     "sinfo": ("PARTITION GRES\nbig gpu:amd_instinct_mi300a:4\nsmall gpu:mi100:2\nold gpu:gfx906:1", "gfx908 gfx906 gfx942"),
     "Slurm with a desktop card": ("GRES[gpu] Type:amd_radeon_rx_7900_xtx Count:1", "gfx1100"),
+    "GRES with no separators": ("Gres=gpu:radeonvii:1,gpu:instinctmi100:2,gpu:radeonrx6800:1", "gfx1030 gfx908 gfx906"),
+    "GRES by name and by ISA": ("Gres=gpu:mi100:1,gpu:gfx1100:1", "gfx1100 gfx908"),
+    "GRES with a large count": ("Gres=gpu:radeon_rx_6800:16", "gfx1030"),
     "Kubernetes": ("Labels: amd.com/gpu.cu-count=104\n        amd.com/gpu.device-id=740f\n        amd.com/gpu.family=AI", "gfx90a"),
     "Kubernetes, older labels": ("beta.amd.com/gpu.device-id.66af=1,beta.amd.com/gpu.family.AI=1", "gfx906"),
     "Kubernetes, a product": ('"amd.com/gpu.product-name": "AMD_Instinct_MI300X_OAM",', "gfx942"),
@@ -112,6 +115,9 @@ NAMED = {
     "two ISAs": ("One is gfx1030 and the other gfx1100, or gfx1100, gfx1030 in that order.", "gfx1100 gfx1030"),
     "a card that died": ("My RX 6600 died last week, so now I have the 780M.", "gfx1032 gfx1103"),
     "three ISAs": ("I have gfx906, gfx1030 and gfx1100 cards.", "gfx1100 gfx1030 gfx906"),
+    "a list that I have": ("I have gfx1030, gfx1100, gfx906", "gfx1100 gfx1030 gfx906"),
+    "a build for my cards": ("I built it for my gfx1030 and gfx1100, not the MI100.", "gfx1100 gfx1030 gfx908"),
+    "a list of our nodes": ("Our GPU nodes are:\n- gfx906\n- gfx908\n- gfx1030", "gfx1030 gfx908 gfx906"),
     "slashes": ("A 6800XT/7900XTX box, and a gfx906/gfx908 one", "gfx1100 gfx1030 gfx908 gfx906"),
     "a label's key": ("feature.node.kubernetes.io/amd-gpu-mi300x=true", "gfx942"),
     "a compound": ("It is a gfx1100-based card.", "gfx1100"),
@@ -175,7 +181,8 @@ def test_without_that_every_named_gpu_gets_its_group(archmap, name):
     assert answer(archmap, survey) == expected
     groups = {archmap.group_of(gpu.isa).name for gpu in survey.gpus if gpu.isa}
     assert set(choose(archmap, survey).groups) == groups
-    (note,) = survey.notes
+    note, *others = survey.notes
+    assert len(others) == name.endswith("'s targets")
     assert "only names" in note and "lspci -nn -d 1002:" in note
 
 
@@ -187,6 +194,26 @@ def test_what_names_no_gpu(archmap, name):
 def test_a_named_gpu_that_no_program_shows_is_told(archmap):
     (note,) = read_report(archmap, PRINTED["a card that died"][0]).notes
     assert "also names RX 6600 (gfx1032)" in note
+
+
+@pytest.mark.parametrize("beside", ["", "It is an RX 7600.\n", NAVI31])
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("Tried gfx1030, gfx908, gfx906", "build targets, not as GPUs: gfx1030, gfx908, gfx906."),
+        ("I have built for gfx1030 and gfx906", "build targets, not as GPUs: gfx1030, gfx906."),
+        ("my GPU_TARGETS=gfx90a:xnack-", "build targets, not as GPUs: gfx90a."),
+        ("Gres=gpu:big:2,gpu:6800:1,gpu:4", "not recognised as AMD GPUs: big, 6800."),
+        ("GRES[gpu] Type:radeon Count:1", "not recognised as AMD GPUs: radeon."),
+        ("Name=gpu Type=fast File=/dev/dri/renderD128", "not recognised as AMD GPUs: fast."),
+    ],
+)
+def test_what_is_left_out_is_told(archmap, beside, text, told):
+    assert told in read_report(archmap, beside + text).notes[-1]
+
+
+def test_what_is_counted_is_not_told_as_left_out(archmap):
+    assert read_report(archmap, f"{NAVI31}GPU_TARGETS=gfx1100\nGres=gpu:mi210:4").notes == ()
 
 
 def test_an_integrated_gpu_gets_no_package_while_there_is_doubt(archmap):

@@ -357,6 +357,9 @@ def test_a_lone_library_a_damaged_one_and_a_package(tmp_path, library):
     assert "nothing was judged" in debgen("doctor", tmp_path, "--gpu=gfx1030", status=3).stdout
     (tmp_path / "cut.so").write_bytes(library.read_bytes()[:9000])
     assert "Not judged: cut.so" in debgen("doctor", tmp_path, "--gpu=gfx1030", status=2).stdout
+    shutil.copy(library, tmp_path)
+    said = debgen("doctor", tmp_path, "--gpu=gfx1030", "--json", status=2).stdout
+    assert json.loads(said)["ok"] is False
     (tmp_path / "a.deb").write_bytes(samples.deb({}))
     assert "debgen inspect" in debgen("doctor", tmp_path / "a.deb", "--gpu=gfx906", status=2).stderr
 

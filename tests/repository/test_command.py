@@ -158,6 +158,18 @@ def test_an_unsplit_repository_does_not_drop_gpus_either(fat, repo):
     assert debs.built(repo) > PARTS
 
 
+def test_the_table_says_which_groups_it_counts(fat, repo):
+    assert "Chosen groups" in debgen("convert", fat, "-o", repo, "--group", "gfx10").stdout
+    assert "All GPUs" in debgen("convert", "-o", repo, "--group", "all").stdout
+
+
+def test_forgetting_the_last_input_is_told(fat, repo):
+    debgen("convert", fat, "-o", repo)
+    forget = ("convert", "-o", repo, "--forget", "libfoo0")
+    assert debgen(*forget, "--dry-run").stdout.startswith("libfoo0 would be no longer an input.")
+    assert debgen(*forget).stdout == "libfoo0 is no longer an input.\n"
+
+
 def test_a_group_that_a_library_has_no_code_for_is_named(fat, repo):
     said = debgen("convert", fat, "-o", repo, "--gpu", "gfx1030,gfx1201").stdout
     assert "libfoo0: it has no code of gfx12, and gets no such package" in said

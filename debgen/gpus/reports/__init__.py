@@ -29,6 +29,7 @@ from debgen.gpus.sysfs import WSL_DOUBT
 
 CLUE_LIMIT = 20_000
 DEVICE_LIMIT = 1024
+_MOST_LISTED = 4
 
 _ASK = "`lspci -nn -d 1002:` on that machine settles it."
 # In a shell, a program, a unit file or a sentence; or printed on the next line.
@@ -45,12 +46,38 @@ _COUNTED_LISTS = {
 }
 # Such a processor mostly drives a card, and its own two compute units are not what is meant.
 _DESKTOP_CPU = re.compile(r"\d{4}(?:H?X(?:3D)?)?\b(?<!\d{5})")
+# Slurm's "gpu:TYPE:COUNT", in which a lone number is the count; slurmd's log; and gres.conf.
+_GRES_TYPE = re.compile(
+    r"(?:(?<![\w-])gpu:|GRES\[gpu\] Type:|Name=gpu +Type=)(?!\d+\b(?!:\d))([\w-]{1,60})"
+)
 
 
 def read_report(archmap: ArchMap, text: str) -> Survey:
     """The GPUs of the machine that the text is about, the main one first."""
     text = paste.clean(text)
     names = Names(archmap)
+    survey = _survey(names, text)
+    return survey._replace(notes=(*survey.notes, *_left_out(names, text, survey.gpus)))
+
+
+def _left_out(names: Names, text: str, gpus: Sequence[Gpu]) -> Iterator[str]:
+    """What may be a GPU of the machine, and is not among `gpus`."""
+    counted = {isa for gpu in gpus for isa in (gpu.isa, *gpu.candidates)}
+    remedy = "If the machine has such a GPU, name all its GPUs with --gpu."
+    if targets := [isa for isa in spelling.build_targets(text) if isa not in counted]:
+        yield f"Taken as build targets, not as GPUs: {_listed(targets)}. {remedy}"
+    unknown = []
+    for gres in dict.fromkeys(_GRES_TYPE.findall(text)):
+        if not any(clue.isas & counted for clue in clues.find(names, f" gpu:{gres}")):
+            unknown.append(gres)
+        if len(unknown) > _MOST_LISTED:
+            break
+    if unknown:
+        yield f"GRES types that were not recognised as AMD GPUs: {_listed(unknown)}. {_ASK}"
+
+
+def _survey(names: Names, text: str) -> Survey:
+    archmap = names.archmap
     devices = _devices(names, text)
     identified = [device for device in devices if not device.is_nameless]
     values = _OVERRIDE_VALUE.findall(text)
@@ -150,8 +177,9 @@ def _has_a_second_device(devices: Sequence[Device]) -> bool:
     return False
 
 
-def _listed(gpus: Sequence[Gpu]) -> str:
-    return ", ".join(map(str, gpus[:4])) + (" and others" if len(gpus) > 4 else "")
+def _listed(gpus: Sequence[Gpu | str]) -> str:
+    more = " and others" if len(gpus) > _MOST_LISTED else ""
+    return ", ".join(map(str, gpus[:_MOST_LISTED])) + more
 
 
 def _gaps(text: str, gpus: Sequence[Gpu], named: Sequence[Gpu]) -> Iterator[str]:

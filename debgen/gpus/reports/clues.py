@@ -34,6 +34,7 @@ class Clue:
     isas: frozenset[str] = frozenset()  # those that it may mean
     reported: bool = False  # a program printed it about a device
     is_field: bool = False  # it has a line to itself, so the device's other lines may be near
+    is_gres: bool = False  # one of Slurm's types, each of which is a device of its own
     line: int = 0
 
 
@@ -140,7 +141,7 @@ def _in_line(names: Names, line: str) -> Iterator[Clue]:
         position = match.start() + 1 if match["codename"] and not clue else match.end()
         if clue:
             is_field = bool(label and _LINE_START.fullmatch(before[: label.start()]))
-            yield replace(clue, is_field=clue.is_field or is_field)
+            yield replace(clue, is_field=clue.is_field or is_field, is_gres=before.endswith("gpu:"))
     # A library looks for the files of the GPU that it runs on, but a build misses files too.
     if missed := _MISSED_FILE.search(line[:1000]):
         yield Clue(Kind.ISA, missed[1], _isa(names, missed[1]))

@@ -61,7 +61,7 @@ def _belongs(archmap: ArchMap, clue: Clue, device: Device) -> bool:
     distance = clue.line - device.last.line
     if distance and not (clue.is_field and device.last.is_field and distance <= _FIELD_LINES):
         return False
-    if Kind.CPU in (clue.kind, device.last.kind):
+    if Kind.CPU in (clue.kind, device.last.kind) or clue.is_gres or device.last.is_gres:
         return False
     if same_kind := device.clues.get(clue.kind):
         # rocminfo gives an agent's ISA twice, and rocm-smi a GPU's number on each line.

@@ -69,6 +69,12 @@ _BUILD_SETTING = re.compile(
     _I,
 )
 _HEADS_A_LIST = re.compile(r"(?:supported|buil[td]|compil|targets|architectures).{0,30}\W*$", _I)
+# "for my", "I have", "our nodes are". This only ever keeps GPUs, and drops none.
+_OWNS_THEM = re.compile(
+    r"\b(?:(?:I|we)(?: have| own| use|['\u2019]ve)(?: got)?(?: an?| both)?|my|our)"
+    r"(?: (?:\w+ )?(?:GPU|card|machine|node|system|server|cluster)s?(?: are| has| have)?)?\W*$",
+    _I,
+)
 # In a bundle's list of contents, and in assembly.
 _BUNDLE_ENTRY = re.compile(r"(?:\b(?:hip|hipv4|openmp)-amdgcn|amd(?:gcn_|hsa\.)target| co: ).*")
 
@@ -81,9 +87,16 @@ def normalise(text: str) -> str:
     text = _DECIMAL_ID.sub(lambda match: f"{match[1]}[1002:{int(match[2]):04x}]", text)
     if re.search(r"\bDID\b", text):
         text = _TABLE_ROW.sub(r"GPU[\1] : Device ID: [1002:\2]\n", text)
+    text = re.sub(r"(\bgpu:[\w-]{1,60}):\d+", r"\1", text)  # Slurm's count is no part of the name.
     text = _MAKER_BELOW.sub(": [AMD/ATI] ", text)
     text = _VERSION.sub(lambda match: f"Name: {isa_name(*map(int, match.groups()))}", text)
     return _RUN_OF_ISAS.sub(_rewrite_run, _BUNDLE_ENTRY.sub("", text))
+
+
+def build_targets(text: str) -> list[str]:
+    """The ISAs that `normalise` takes out as a build's targets."""
+    runs = [run[0] for run in _RUN_OF_ISAS.finditer(text) if not _rewrite_run(run)]
+    return list(dict.fromkeys(re.findall(r"gfx\w{3,4}\b(?!-)", " ".join(runs).lower())))
 
 
 def _rewrite_run(run: re.Match[str]) -> str:
@@ -96,6 +109,7 @@ def _rewrite_run(run: re.Match[str]) -> str:
     # People join two or three cards with "and", and CMake joins targets with a semicolon.
     is_long = kinds > (3 if " and " in run[0] else 2)
     is_labelled = kinds > 1 and (";" in run[0] or _HEADS_A_LIST.search(before))
-    if is_long or is_labelled or _BUILD_SETTING.search(before):
+    looks_like_targets = (is_long or is_labelled) and not _OWNS_THEM.search(before)
+    if looks_like_targets or _BUILD_SETTING.search(before):
         return ""
     return run[0].replace("/", ", ")

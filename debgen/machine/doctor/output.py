@@ -59,6 +59,14 @@ class Examination:
         return [file for file in files if os.access(self.tree.on_disk(file.path), os.R_OK)]
 
 
+def exit_status(examinations: Sequence[Examination]) -> int:
+    if any(found.fails for found in examinations):
+        return 1
+    if any(found.damaged for found in examinations):
+        return 2
+    return 3 if any(found.is_open for found in examinations) else 0
+
+
 def as_text(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
     paragraphs = [
         [_verdict(found, asked_gpus)],
@@ -179,7 +187,7 @@ def _some(lines: Sequence[str]) -> list[str]:
 
 def as_json(examinations: Sequence[Examination], asked_gpus: Sequence[AskedGpu]) -> dict[str, Any]:
     return {
-        "ok": not any(found.fails or found.is_open for found in examinations),
+        "ok": exit_status(examinations) == 0,
         "gpus": [
             {"name": asked.title, "isa": str(asked.target), "detected": bool(asked.cards)}
             for asked in asked_gpus
