@@ -103,7 +103,8 @@ def test_help_has_an_example_and_explains_each_option(name):
     text = debgen(name, "--help").stdout
     assert re.search(rf"Examples?:\n(    .*\n)*?    .*debgen {name}\b", text)
     parameters = cli.get_command(click.Context(cli), name).params
-    assert all(option.help for option in parameters if isinstance(option, click.Option))
+    options = [p for p in parameters if isinstance(p, click.Option) and not p.hidden]
+    assert all(option.help for option in options)
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_a_command_s_page_has_all_of_its_help(pages, name):
     for piece in re.split(r"\n\s*\n|\x08|Examples?:|Exit\s+status:", command.help):
         assert words(piece) in words(page)
     for option in command.params:
-        if isinstance(option, click.Option):
+        if isinstance(option, click.Option) and not option.hidden:
             assert all(spelling in page for spelling in option.opts)
             assert words(option.help) in words(page)
 

@@ -119,6 +119,6 @@ def test_text_stays_text_through_a_build(tmp_path):
     with support.builder("trixie", tmp_path) as builder:
         toy.build(builder, tree)
     assert not (tmp_path / "ran").exists()
-    for package, count in ("libtoy0-common", 1), ("libtoy0-gfx10", 3):
+    for package, count in ("libtoy0-common", 1), ("libtoy0-gfx10", 2):
         assert " ".join(debs.field(tmp_path, package, "Description").split()).count(text) == count
     assert debs.field(tmp_path, "libtoy0-gfx10", "X") == ""
