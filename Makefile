@@ -13,9 +13,10 @@ demo:
 quick: lint bytecode
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not chroot and not long'
 
+# Three processes keep two cores busy, since one often waits for a download or another's build.
 test: system $(VENV)/dev
 	$(MAKE) --jobs=2 --output-sync lint chroots bytecode
-	$(PYTEST) -n 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -n 3 --dist loadfile --no-loadscope-reorder
 
 chroots: system $(VENV)/dev
 	tools/as-root $(BIN)/python -m tests.support.prepare

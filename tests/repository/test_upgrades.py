@@ -19,7 +19,9 @@ old_debgen = functools.partial(releases.old_debgen, releases.RELEASE_0_2)
 
 
 # sid's apt has another solver, and bookworm's dpkg is the oldest that reads zstd.
-@pytest.fixture(params=["trixie", "sid", pytest.param("bookworm", marks=pytest.mark.long)])
+@pytest.fixture(
+    params=["trixie", *(pytest.param(s, marks=pytest.mark.long) for s in ("sid", "bookworm"))]
+)
 def machine(request, tmp_path, code):
     with Chroot(request.param, packages=["unattended-upgrades"], shared=tmp_path) as chroot:
         yield Machine(chroot, code)

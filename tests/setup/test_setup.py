@@ -222,6 +222,7 @@ def test_from_0_2_to_a_purge_and_back(machine):
     assert computes_on(machine, "gfx906")
 
 
+@pytest.mark.long
 def test_kills_and_a_full_disk_lose_nothing(machine):
     shutil.copy(Path(__file__).with_name("killed.py"), machine.shared)
     listing = f"ls -A /usr/lib /{LIBDIR} | grep -Ev 'libamdgpu-packs|{kernels.SONAME}'"

@@ -178,7 +178,7 @@ def test_a_kill_at_any_step_leaves_all_working_and_a_rerun_finishes(tmp_path, ve
     [
         ("Kernels.so-000-gfx1100.hsaco", b"", "it is empty"),
         ("Kernels.so-000-gfx1100.hsaco", code_object("gfx906"), "but holds gfx906"),
-        ("TensileLibrary_lazy_gfx1100.dat", None, "has no index file"),
+        ("TensileLibrary_lazy_gfx1100.dat", None, "TensileLibrary_lazy_gfx1100.dat: it is missing"),
     ],
     ids=["empty", "foreign", "no index"],
 )
