@@ -6,36 +6,54 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
+
+static uintptr_t page_of(uintptr_t address)
+{
+    return address & ~(getauxval(AT_PAGESZ) - 1);
+}
 
 struct search {
     uintptr_t address;
     struct loaded_file file;
 };
 
-static int examine(struct dl_phdr_info *info, size_t size, void *data)
+/* The segment around `address` is filled in if the file has one. */
+static struct loaded_file describe(const struct dl_phdr_info *info, uintptr_t address)
 {
-    struct search *search = data;
-    struct loaded_file file = {.base = info->dlpi_addr, .start = UINTPTR_MAX};
+    struct loaded_file file = {
+        .name = info->dlpi_name, .base = info->dlpi_addr, .start = UINTPTR_MAX};
 
-    (void)size;
     for (int n = 0; n < info->dlpi_phnum; n++) {
         uintptr_t start = info->dlpi_addr + info->dlpi_phdr[n].p_vaddr;
         uintptr_t end = start + info->dlpi_phdr[n].p_memsz;
         if (info->dlpi_phdr[n].p_type == PT_DYNAMIC)
             file.dynamic = (const Elf64_Dyn *)start;
+        if (info->dlpi_phdr[n].p_type == PT_GNU_RELRO) {
+            file.relro_start = page_of(start);
+            file.relro_end = page_of(end);
+        }
         if (info->dlpi_phdr[n].p_type != PT_LOAD)
             continue;
         file.start = start < file.start ? start : file.start;
         file.end = end > file.end ? end : file.end;
-        if (start <= search->address && search->address < end) {
-            file.name = info->dlpi_name;
+        if (start <= address && address < end) {
             file.segment_start = (const char *)start;
             file.segment_end = (const char *)end;
         }
     }
-    if (file.name)
+    return file;
+}
+
+static int examine(struct dl_phdr_info *info, size_t size, void *data)
+{
+    struct search *search = data;
+    struct loaded_file file = describe(info, search->address);
+
+    (void)size;
+    if (file.segment_start)
         search->file = file;
-    return file.name != NULL;
+    return file.segment_start != NULL;
 }
 
 struct loaded_file file_at(const void *address)
@@ -177,4 +195,60 @@ void bind_to_this_loader(const struct loaded_file *file)
 
     visit_imports(file, DT_JMPREL, DT_PLTRELSZ, bind_import, &binding);
     scope_close(binding.loader);
+}
+
+struct rebinding {
+    const char *library; /* the name by which other files ask for it */
+    replacement_finder *replacement_for;
+    struct loaded_file dependant;
+};
+
+static bool is_linked_to(const struct loaded_file *file, const char *library)
+{
+    const char *names = dynamic_table(file, DT_STRTAB);
+
+    for (const Elf64_Dyn *entry = file->dynamic; names && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED && strcmp(basename(names + entry->d_un.d_val), library) == 0)
+            return true;
+    return false;
+}
+
+static void rebind_import(const char *name, void **slot, void *data)
+{
+    const struct rebinding *rebinding = data;
+    void *function = rebinding->replacement_for(name);
+    uintptr_t page = page_of((uintptr_t)slot);
+    bool is_read_only =
+        rebinding->dependant.relro_start <= page && page < rebinding->dependant.relro_end;
+
+    if (!function || (is_read_only && mprotect((void *)page, 1, PROT_READ | PROT_WRITE) != 0))
+        return;
+    *slot = function;
+    if (is_read_only)
+        mprotect((void *)page, 1, PROT_READ);
+}
+
+static int rebind_if_dependant(struct dl_phdr_info *info, size_t size, void *data)
+{
+    struct rebinding *rebinding = data;
+
+    (void)size;
+    rebinding->dependant = describe(info, 0);
+    if (is_linked_to(&rebinding->dependant, rebinding->library)) {
+        visit_imports(&rebinding->dependant, DT_RELA, DT_RELASZ, rebind_import, rebinding);
+        visit_imports(&rebinding->dependant, DT_JMPREL, DT_PLTRELSZ, rebind_import, rebinding);
+    }
+    return 0;
+}
+
+void rebind_dependants(const struct loaded_file *library, replacement_finder *replacement_for)
+{
+    const char *names = dynamic_table(library, DT_STRTAB);
+    uintptr_t soname = dynamic_value(library, DT_SONAME);
+    struct rebinding rebinding = {
+        .library = basename(soname ? names + soname : library->name),
+        .replacement_for = replacement_for,
+    };
+
+    dl_iterate_phdr(rebind_if_dependant, &rebinding);
 }

@@ -51,6 +51,22 @@ bool lacks_code(const struct module *module, uint32_t bundle, const struct gpu *
     return first_without_code(module, bundle, gpu) != ANY_BUNDLE;
 }
 
+/* The packs that would give the GPU its code for this bundle. */
+static pack_set packs_needed(const struct module *module, uint32_t bundle, const struct gpu *gpu)
+{
+    return stub_packs_of(module->stub, bundle) & (gpu->best | gpu->near.packs);
+}
+
+bool lacks_a_pack(const struct module *module, uint32_t bundle)
+{
+    for (size_t n = 0; module->expected && n < module->expected->count; n++) {
+        const struct gpu *gpu = &module->expected->list[n];
+        if (packs_needed(module, bundle, gpu) && bundle_lacks_code(module, bundle, gpu))
+            return true;
+    }
+    return false;
+}
+
 /* Why a pack was not used, and what to do. The remedy may end in the package's name. */
 struct explanation {
     const char *cause, *remedy, *package;
@@ -113,8 +129,8 @@ static void write_version(char *to, size_t size, const char *target)
 
 static void say_why(struct module *module, uint32_t bundle, int device, const struct gpu *gpu)
 {
-    pack_set packs = stub_packs_of(module->stub, bundle);
-    pack_set needed = packs & (gpu->best | gpu->near.packs), override = packs & gpu->override;
+    pack_set needed = packs_needed(module, bundle, gpu);
+    pack_set override = stub_packs_of(module->stub, bundle) & gpu->override;
 
     if (needed) {
         struct explanation why = explain(module, bundle, (uint32_t)__builtin_ctzll(needed));

@@ -16,6 +16,10 @@ int device_of(const struct hip *hip, void *stream);
 /* Whether the GPU has no code in this bundle, or in one of them. Hold module->joining. */
 bool lacks_code(const struct module *module, uint32_t bundle, const struct gpu *gpu);
 
+/* Whether a GPU that may turn up lacks code that this bundle had in the fat file. Hold that lock.
+ */
+bool lacks_a_pack(const struct module *module, uint32_t bundle);
+
 /* Say why the device has no code there, and what would help. If work would be lost, the process
  * ends, unless the user has asked for errors. Hold module->joining. */
 void report_missing_code(struct module *module, uint32_t bundle, int device, bool loses_work);

@@ -39,6 +39,7 @@ struct module {
     struct store store;
     struct gpus *expected;
     struct joined *frames;
+    bool watches_dependants;
 
     _Atomic(struct gpus *) devices;
     _Atomic uint64_t told; /* the devices, as bits, that the user has had a line about */

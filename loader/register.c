@@ -1,5 +1,8 @@
 #include "register.h"
 
+#include "missing.h"
+#include "watch.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -41,12 +44,19 @@ static void pass_on_bundle(struct module *module, struct bundle *bundle, const s
 static void *pass_on_at_load(struct module *module, struct bundle *bundle)
 {
     int saved_errno = errno;
-    uint32_t frame = stub_bundle(module->stub, (uint32_t)(bundle - module->bundles))->frame;
+    uint32_t number = (uint32_t)(bundle - module->bundles);
 
     pthread_mutex_lock(&module->joining);
+    bool is_new = !bundle->handle;
     pass_on_bundle(module, bundle, NULL);
-    bool has_filler = module->frames[frame].has_filler;
+    bool has_filler = module->frames[stub_bundle(module->stub, number)->frame].has_filler;
+    bool start_watching = is_new && !module->watches_dependants && lacks_a_pack(module, number);
+    module->watches_dependants |= start_watching;
     pthread_mutex_unlock(&module->joining);
+
+    /* A file that was not cut may launch these kernels by itself, and drop HIP's error. */
+    if (start_watching)
+        rebind_dependants(&module->loaded, watcher_of);
 
     /* To unregister a managed variable, HIP 5 loads its code on every GPU, and aborts if one has
      * none. A file that stays loaded need not be unregistered. */

@@ -1,5 +1,7 @@
-/* The HIP calls that a cut file makes through the loader. Each is passed on as it is. Once a kernel
- * or variable is ready, that costs one comparison. */
+/* Each call is passed on as it is. Once a kernel or variable is ready, that costs one comparison.
+ */
+#include "watch.h"
+
 #include "near.h"
 #include "use.h"
 
@@ -95,17 +97,11 @@ TELL_THE_NAME(hipGetDeviceProperties, hip_properties)
 TELL_THE_NAME(hipGetDevicePropertiesR0000, hip_properties)
 TELL_THE_NAME(hipGetDevicePropertiesR0600, hip_properties_6)
 
-/* The loader's function in place of one that HIP has looked up, where there is one. HIP may have
- * given another than was named, to suit a version or a kind of stream. */
-static void *watched_in_place_of(void *function)
+void *watcher_of(const char *name)
 {
-    Dl_info real;
-
-    if (!function || !dladdr(function, &real) || !real.dli_sname)
-        return function;
-#define REPLACE(name, ...) \
-    if (strcmp(real.dli_sname, #name) == 0) \
-        return (void *)amdgpu_packs_##name;
+#define REPLACE(function, ...) \
+    if (strcmp(name, #function) == 0) \
+        return (void *)amdgpu_packs_##function;
     WATCHED_FUNCTIONS(REPLACE)
     REPLACE(hipLaunchCooperativeKernelMultiDevice)
     REPLACE(hipExtLaunchMultiKernelMultiDevice)
@@ -114,7 +110,19 @@ static void *watched_in_place_of(void *function)
     REPLACE(hipGetDevicePropertiesR0000)
     REPLACE(hipGetDevicePropertiesR0600)
 #undef REPLACE
-    return function;
+    return NULL;
+}
+
+/* The loader's function in place of one that HIP has looked up, where there is one. HIP may have
+ * given another than was named, to suit a version or a kind of stream. */
+static void *watched_in_place_of(void *function)
+{
+    Dl_info real;
+
+    if (!function || !dladdr(function, &real) || !real.dli_sname)
+        return function;
+    void *watcher = watcher_of(real.dli_sname);
+    return watcher ? watcher : function;
 }
 
 #define LOOK_UP(function, parameters, arguments) \

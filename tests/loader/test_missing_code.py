@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +83,20 @@ def test_a_kernel_that_a_fat_file_exports_too_is_watched(bench):
     run = bench.gpus("gfx1100").run(script, env=both, check=False)
     assert (run.returncode, run.stdout) == (UNAVAILABLE, "")
     assert run.stderr.endswith("install libfoo0-gfx11\n")
+
+
+@pytest.mark.parametrize("flags", ["-pie -Wl,-z,now", "-no-pie -Wl,-z,lazy", "-fPIC -fno-plt"])
+def test_a_launch_by_a_program_that_was_not_cut_is_watched(bench, flags):
+    bench.trial(without=["gfx1100"])
+    shutil.copy(Path(__file__).parent / "hip/dependant.c", bench.top)
+    bench.chroot.run(f"gcc {flags} dependant.c {library('trial')} -lamdhip64 -o dependant")
+
+    run = bench.gpus("gfx1100", "gfx1030").run("./dependant", check=False)
+    assert (run.returncode, kernels(run)) == (UNAVAILABLE, [])
+    assert run.stderr.endswith("install libfoo0-gfx11\n")
+
+    run = bench.gpus("gfx1030", "gfx1100").run("./dependant")
+    assert (kernels(run), run.stderr) == ([(0, "gfx1030", "_Z5firstPf")], "")
 
 
 def test_packs_in_a_closed_directory_do_not_pass_for_absent(bench):
