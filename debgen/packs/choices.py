@@ -86,7 +86,8 @@ def recommend(summary: Summary, choices: Sequence[PackagingChoice]) -> Recommend
     if summary.near_link_limit and len(possible) > 1:
         possible = [choice for choice in possible if choice.name != "leave"]
     least = min(choice.one_gpu_size for choice in possible)
-    chosen = next(choice for choice in possible if choice.one_gpu_size - least < WORTH_A_CHANGE)
+    good_enough = [choice for choice in possible if choice.one_gpu_size - least < WORTH_A_CHANGE]
+    chosen = good_enough[0]
     reason = _reason(summary, chosen, chosen.one_gpu_size - least)
     if summary.near_link_limit and chosen.name != "leave":
         reason += "; as it is, the library is near the link limit"
@@ -94,6 +95,7 @@ def recommend(summary: Summary, choices: Sequence[PackagingChoice]) -> Recommend
 
 
 def _reason(summary: Summary, chosen: PackagingChoice, more: int) -> str:
+    """`more` is what the smallest choice would save beyond the chosen one."""
     if chosen.name == "leave":
         return f"no choice would save more than {amount(more)}" if more else "nothing would shrink"
     everyone = summary.size - chosen.default_size

@@ -79,7 +79,7 @@ class _Job:
     stack: ExitStack  # closes the scratch files
 
     def scratch_file(self) -> IO[bytes]:
-        """It lies near the output, because /tmp is often memory."""
+        """A temporary file near the output, because /tmp is often memory."""
         directory = next(parent for parent in self.output.parents if parent.is_dir())
         return self.stack.enter_context(tempfile.TemporaryFile(dir=directory))
 
@@ -221,7 +221,7 @@ def _cut(
 
 
 def _drop_packs(job: _Job, section: Region) -> CutFile | None:
-    """Packs in files of their own are not this file's to drop."""
+    """Drop the unwanted packs from inside a file that is cut already. Pack files stay."""
     with _staying_whole(job.root / job.path):
         old = stub.read(section)
         kept = job.keep([entry.target for entry in old.packs])
@@ -246,7 +246,7 @@ def _drop_packs(job: _Job, section: Region) -> CutFile | None:
 
 
 def _redirect(job: _Job, names: Mapping[str, str]) -> CutFile | None:
-    """A file with no GPU code of its own gets no stub."""
+    """Only rename imports, in a file with no GPU code of its own. It gets no stub."""
     if not names:
         return None
     with _staying_whole(job.root / job.path):
@@ -271,7 +271,7 @@ def _result(job: _Job, plan: Stub, size: int) -> CutFile:
 def _plan(
     job: _Job, found: _Input, destination_of: Callable[[Target], PackDestination], archmap: ArchMap
 ) -> tuple[Stub, tuple[str, ...]]:
-    """The stub, but for what depends on the packs' contents; and notices."""
+    """The stub, and notices. Its ID and the places of the packs are filled in later."""
     interface.check_imports(job.file)
     choices = {frozenset(codes) for codes in found.codes}
     targets = in_order(archmap, frozenset().union(*choices))

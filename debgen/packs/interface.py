@@ -88,7 +88,10 @@ def check_imports(file: Elf) -> None:
 def allowances(
     file: Elf, listed: Library, on_demand: bool | None, near_gpus: bool | None
 ) -> tuple[Library, list[str]]:
-    """What the maintainer says, or else the map, as far as it can be safe; and what is refused."""
+    """The short cuts that this file gets, and a notice for each that is refused as unsafe.
+
+    `on_demand` and `near_gpus` are the maintainer's settings. Where they are None, the map decides.
+    """
     on_demand = listed.on_demand if on_demand is None else on_demand
     near_gpus = listed.near_gpus if near_gpus is None else near_gpus
     notices = []

@@ -28,11 +28,12 @@ from debgen.packs.allocation import Allocation, allocate
 from debgen.packs.cutter import CutFile, Keep, PackDestination, Settings, Uncuttable, cut_file
 
 _MOST_PATHS_IN_A_NOTICE = 3
+_READ_BY_A_PROGRAM = "a program opens this file by itself, and its name does not tell its ISA"
 _WHY_NOT_CUT = {
     "archive": "a static archive's GPU code is copied into the programs that link it",
     "elf": "an object file's GPU code is copied into the programs that link it",
-    "bundle": "a program reads such a file by itself, and its name has no ISA",
-    "code-object": "a program reads such a file by itself, and its name has no ISA",
+    "bundle": _READ_BY_A_PROGRAM,
+    "code-object": _READ_BY_A_PROGRAM,
 }
 
 

@@ -32,7 +32,7 @@ class NewPack:
 def write_packs(
     packs: Sequence[NewPack], frames: Sequence[int], *, compress: bool, threads: int
 ) -> bytes:
-    """Gives the ID that they share, which is known only when all their data is written."""
+    """Write the packs, and give the ID that they share. It is a hash of all their data."""
 
     def write_data(new: NewPack) -> pack.PackHeader:
         return pack.write_data(

@@ -1,7 +1,7 @@
 """The relations and descriptions of a split's packages that only a build can know.
 
 The rest is the same in every build, and stands in debian/control: a group's package depends on
--common and provides the library's name. docs/architecture.md has the whole table.
+-common and provides the library's name. docs/packages.md has the whole table.
 """
 
 import textwrap
@@ -57,9 +57,10 @@ def group(
         else:
             depends += [_unless_ruled_out(library, name) for name in matching]
     targets = allocation.groups[group]
-    others = [other for other in _possible_holders(targets, archmap) if other != group.name]
     earlier_holders = [names.common(package)]
-    earlier_holders += [names.group_package(package, other) for other in others]
+    for other in _possible_holders(targets, archmap):
+        if other != group.name:
+            earlier_holders.append(names.group_package(package, other))
     replaces = tuple(f"{holder} (<< {version})" for holder in earlier_holders)
     return Relations(tuple(depends), (), replaces, _words(targets))
 

@@ -57,7 +57,7 @@ def transitional(name: str, library: Mapping[str, str], depends: Sequence[str]) 
 
 
 def labelled(synopsis: str, *labels: str) -> str:
-    """With the first label that fits. To make room for the last, it is cut."""
+    """The synopsis with the first label that fits. If none does, it is shortened for the last."""
     for label in labels:
         if len(text := f"{synopsis} ({label})") <= _LONGEST_SYNOPSIS:
             return text

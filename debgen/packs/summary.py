@@ -93,7 +93,8 @@ def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
 
     targets = {}
     for target in in_order(archmap, usages):
-        targets[target] = Usage(*map(sum, zip(*usages[target], strict=True)))
+        columns = zip(*usages[target], strict=True)
+        targets[target] = Usage(*map(sum, columns))
     groups = {}
     for group in archmap.default_groups:
         if found := tuple(target for target in targets if target.processor in group.processors):
@@ -170,7 +171,7 @@ def _bundle_usages(binary: Binary) -> Iterator[tuple[Target, Usage]]:
 
 
 def nothing_to_do(summary: Summary) -> str | None:
-    """Why there are no remedies to weigh."""
+    """Why no change to the packaging can help, or None if one might."""
     if summary.cut and not summary.saved_by_packs:
         return "its GPU code is in packs already"
     if summary.targets:

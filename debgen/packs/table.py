@@ -45,12 +45,12 @@ def worth_keeping(
 
     `targets` does not say which bundle has what, so a GPU's own code stands for all of them.
     """
+    suites = list(archmap.suites.values())
     kept = set()
     for wanted in gpus:
         for gpu in _kinds(archmap, (), list(targets), wanted.processor):
             if not archmap.fit(wanted, gpu):
                 continue
-            suites = list(archmap.suites.values())
             fits = {code: _fit(archmap, suites, code, gpu) for code in targets}
             kept |= _worth_unpacking(fits, [frozenset(targets)])
             # Generic code may be all that fits, and yet not serve under every runtime.
@@ -101,7 +101,9 @@ def _revisions(archmap: ArchMap, isa: Isa) -> list[str]:
 
 
 def _kfd_version(name: str) -> int:
-    return int(name[3:-2]) * 10000 + int(name[-2], 16) * 100 + int(name[-1], 16)
+    """The kernel's number for an ISA: 90010 for gfx90a."""
+    major, minor, stepping = int(name[3:-2]), int(name[-2], 16), int(name[-1], 16)
+    return major * 10000 + minor * 100 + stepping
 
 
 def _kinds(

@@ -1,11 +1,8 @@
 """Where the cutter writes."""
 
-import errno
 import os
 
 from debgen.formats.region import Region
-
-_NO_KERNEL_COPY = (errno.EXDEV, errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, errno.EPERM)
 
 
 class Sink:
@@ -23,17 +20,6 @@ class Sink:
     def copy(self, offset: int, region: Region) -> None:
         if self._descriptor is None:
             return
-        try:
-            while region.size and isinstance(region.source, int):
-                done = os.copy_file_range(
-                    region.source, self._descriptor, region.size, region.start, offset
-                )
-                if not done:
-                    break
-                region, offset = region.rest(done), offset + done
-        except OSError as error:
-            if error.errno not in _NO_KERNEL_COPY:
-                raise
         for chunk in region.chunks():
             self.write(offset, chunk)
             offset += len(chunk)

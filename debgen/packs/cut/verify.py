@@ -10,20 +10,16 @@ from debgen.formats.region import Region, same
 from debgen.packs.cut import imports, wrappers
 
 
-def mismatch(what: str) -> UserError:
-    return UserError(
-        f"the output did not read back as it should ({what}), so it was not kept",
-        remedy="check the disk; if that is sound, report this as a bug in debgen",
-    )
-
-
 @contextmanager
 def reading_back() -> Iterator[None]:
     """A fault found in here is the output's, not the input's."""
     try:
         yield
     except UserError as error:
-        raise mismatch(error.cause) from None
+        raise UserError(
+            f"the output did not read back as it should ({error.cause}), so it was not kept",
+            remedy="check the disk; if that is sound, report this as a bug in debgen",
+        ) from None
 
 
 def pointers(old: Elf, new: Elf, addresses: Mapping[int, int]) -> None:
@@ -41,11 +37,11 @@ def sections(
     _segments(new)
     if old.names != new.names[: len(old.names)]:
         raise UserError("the sections differ")
-    words = {
-        place + at: data[at : at + 8]
-        for place, data in patches.items()
-        for at in range(0, len(data), 8)
-    }
+    # same() takes no patch that crosses a multiple of eight bytes.
+    words = {}
+    for place, data in patches.items():
+        for at in range(0, len(data), 8):
+            words[place + at] = data[at : at + 8]
     for index, (name, was) in enumerate(zip(old.names, old.sections, strict=True)):
         now = new.sections[index]
         if not was.in_file or not was.size:
