@@ -1,5 +1,6 @@
 """Debian's own debian/ directories adopt packs with no hand edit. The upstreams are stand-ins."""
 
+import json
 import re
 
 import pytest
@@ -149,11 +150,8 @@ set( VERSION_STRING "1.0.32" )
         sid.run("rm -f librocfft*.deb")
         toy.build(sid, tree, "-B -d", env=OPTIONS)
         groups = built_groups(tmp_path, "librocfft0")
-        in_common = {
-            path.rpartition("/")[2].removesuffix(".pack")
-            for path in debs.files(tmp_path, "librocfft0-common")
-            if path.endswith(".pack")
-        }
+        common = debgen("inspect", "--json", debs.deb(tmp_path, "librocfft0-common"))
+        in_common = set(json.loads(common.stdout)["targets"])
         assert in_common.union(*groups.values()) == wanted
         assert set(debs.field(tmp_path, "librocfft0", GPU_FIELD).split()) == wanted
         assert (tree / "debian/control").read_text() == control
