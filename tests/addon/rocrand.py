@@ -27,7 +27,7 @@ def _compiled():
     def make(directory):
         tree = unpack_upstream(directory / TREE, "trixie", "rocrand")
         # init writes a debian/ for the bare tarball, and revert leaves that unsplit.
-        debgen("init", cwd=tree)
+        debgen("init", "--suite", "trixie", cwd=tree)
         debgen("revert", cwd=tree)
         with Chroot("trixie", "build", BUILD_DEPENDS, shared=directory) as builder:
             before = cpu_seconds_of_children()
