@@ -6,6 +6,7 @@ import subprocess
 from tests.support.cli import debgen
 
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
+LOADER = "libamdgpu-packs.so"
 
 
 def unpack_packs(deb, directory):

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+TIMED_OUT = 124  # the exit status of timeout(1)
+_IDLE = "none of the program's kernels"
+
 
 @dataclass(frozen=True)
 class Execution:
@@ -43,12 +46,18 @@ class Results:
 
 def parse(log, returncode=0, stdout="", stderr=""):
     results = Results(returncode, stdout, stderr)
+    running = _IDLE
     for line in log.splitlines():
         event, rest = line.split(maxsplit=1)
-        assert event == "executed", f"the emulated GPU lacks something: {rest}"
+        if event == "started":
+            running = rest
+            continue
+        assert event == "executed", f"the emulated GPU lacks something: {rest}, in {running}"
+        running = _IDLE
         gpu, instructions, kernel = rest.split()
         if not kernel.startswith("__amd_rocclr_"):
             results.executions.append(Execution(int(gpu), int(instructions), kernel))
+    assert returncode != TIMED_OUT, f"the time ran out, in {running}\n{log[-2000:]}{stderr[-2000:]}"
     for line in stdout.splitlines():
         if line.startswith("answer "):
             _, device, name, right, total = line.split()

@@ -1,6 +1,7 @@
 """Kernels give right answers from fat libraries and from packs, under Debian's HIP and ROCr."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -15,14 +16,15 @@ pytestmark = pytest.mark.chroot
 
 # Of different groups, with different instructions and waves of different sizes.
 GPUS = ("gfx1030", "gfx90a")
-LOADER = b"libamdgpu-packs.so"
 
 
 def compute_fat_and_packed(suite, deb, directory, workload, soname, **options):
     """The results from the package's own library, and those from its packs."""
     subprocess.run(["dpkg-deb", "--extract", deb, directory / "fat"], check=True)
     packs = packed.unpack_packs(deb, directory / "packs")
-    assert LOADER in (packs / packed.LIBRARIES / soname).read_bytes()
+    library = (packs / packed.LIBRARIES / soname).read_bytes()
+    assert packed.LOADER.encode() in library
+    assert b"__CLANG_OFFLOAD_BUNDLE__" not in library, "the answers might come from the fat code"
     with Chroot(suite, "minimal", RUNTIME[suite], directory) as chroot:
         gpus = PretendGpus(chroot, *GPUS)
         fat = packed.compute(gpus, workload, "fat", soname, **options)
@@ -66,12 +68,45 @@ def test_debian_s_rocrand(suite, tmp_path):
     assert packs.executions == fat.executions
 
 
-def test_an_unknown_instruction_is_named_and_never_skipped(tmp_path):
-    s_endpgm, s_trap = b"\x00\x00\x81\xbf", b"\x02\x00\x92\xbf"
-    code = kernels.library("trixie", *GPUS).read_bytes().replace(s_endpgm, s_trap)
-    (tmp_path / kernels.SONAME).write_bytes(code)
-    with (
-        Chroot("trixie", "minimal", RUNTIME["trixie"], tmp_path) as chroot,
-        pytest.raises(AssertionError, match="lacks something: s_trap 2"),
-    ):
-        PretendGpus(chroot, "gfx1030").compute("kernels", f"./{kernels.SONAME}", check=False)
+@pytest.fixture(scope="module")
+def trixie():
+    with Chroot("trixie", "minimal", RUNTIME["trixie"]) as chroot:
+        yield chroot
+
+
+def machine_code(*words):
+    return b"".join(word.to_bytes(4, "little") for word in words)
+
+
+S_ENDPGM, S_NOP = 0xBF810000, 0xBF800000
+
+
+@pytest.mark.parametrize(
+    ("ending", "complaint"),
+    [
+        ((0xBF920002, S_ENDPGM), "s_trap 2"),
+        ((0xBF900001, S_ENDPGM), r"s_sendmsg sendmsg\(MSG_INTERRUPT\)"),
+        ((0xD3B2C000, 0x18020100), "v_pk_add_f32 .* clamp"),
+        ((0xBF82FFFF, S_ENDPGM), "a workgroup that has not ended after .*"),  # a branch to itself
+    ],
+    ids=["instruction", "message", "modifier", "endless loop"],
+)
+def test_what_the_gpu_cannot_do_is_named_and_never_skipped(trixie, ending, complaint):
+    code = kernels.library("trixie", *GPUS).read_bytes()
+    code = code.replace(machine_code(S_ENDPGM, S_NOP), machine_code(*ending))
+    (trixie.shared / kernels.SONAME).write_bytes(code)
+    with pytest.raises(AssertionError, match=f"lacks something: {complaint}, in _Z"):
+        PretendGpus(trixie, "gfx90a").compute("kernels", f"./{kernels.SONAME}", check=False)
+
+
+def test_a_program_that_hangs_fails_the_test(trixie):
+    with pytest.raises(AssertionError, match="the time ran out"):
+        PretendGpus(trixie, "gfx90a").emulate("sleep 60", check=False, seconds=0.1)
+
+
+def test_the_gpu_works_while_the_program_is_inside_dlopen(trixie):
+    """With this variable, the library's constructor waits for the GPU to copy its code."""
+    shutil.copy(kernels.library("trixie", *GPUS), trixie.shared)
+    at_load = {"HIP_ENABLE_DEFERRED_LOADING": "0"}
+    outcome = PretendGpus(trixie, "gfx90a").compute("kernels", f"./{kernels.SONAME}", env=at_load)
+    assert outcome.right_on == {0}

@@ -33,6 +33,7 @@ NEAR = [
     for isa in MAP.isas.values()
     if isa.near and isa.name in MAP.suite(suite).loads
 ]
+assert BUILT and NEAR, "pytest would skip the tests below"
 
 
 class Machine:
@@ -47,6 +48,7 @@ class Machine:
         self.chroot.run(f"apt-get install -y --no-install-recommends {package}")
         version = self.chroot.output(f"dpkg-query -Wf '${{Version}}' {package}")
         assert "~packs" in version
+        assert packed.LOADER in self.chroot.output(f"ldd /{packed.LIBRARIES}/{self.soname}")
         self.chroot.shared = unpacked_package(suite, package)
 
     def fat(self, workload, *gpus, **options):

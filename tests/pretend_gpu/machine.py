@@ -75,8 +75,11 @@ class PretendGpus:
         flags += [f"-d{device}" for device in devices]
         return shlex.join([f"{DIRECTORY}/{build.DRIVER}", *flags, workload, str(library)])
 
-    def emulate(self, script, *, env=None, check=True, cwd="/build"):
-        """Run a shell script on Debian's ROCr, with kernels that execute. Returns a Results."""
+    def emulate(self, script, *, env=None, check=True, cwd="/build", seconds=3600):
+        """Run a shell script on Debian's ROCr, with kernels that execute. Returns a Results.
+
+        A script that takes more than `seconds` fails the test, whatever `check` says.
+        """
         write_sysfs(self.chroot.sysfs, *self.gpus)
         topology.complete(self.chroot.sysfs, self.gpus)
         home = self.chroot.host_path(DIRECTORY)
@@ -90,7 +93,8 @@ class PretendGpus:
         }
         if any("xnack+" in gpu for gpu in self.gpus):
             ours["HSA_XNACK"] = "1"  # a real driver has one setting for the whole process
-        outcome = results.parse(*self._run(script, cwd, ours, env))
+        limited = shlex.join(["timeout", str(seconds), "sh", "-ec", script])
+        outcome = results.parse(*self._run(limited, cwd, ours, env))
         if check and outcome.returncode:
             output = (outcome.stdout + outcome.stderr)[-12000:]
             raise AssertionError(f"exit {outcome.returncode} from: {script}\n{output}")
@@ -104,7 +108,7 @@ class PretendGpus:
         """
         flags = [f"-w{DIRECTORY}/{build.WORKLOADS}"]
         command = self.call_command(f"check_{workload}", library, late, devices, flags)
-        outcome = self.emulate(command, check=check, **options)
+        outcome = self.emulate(command, check=check, seconds=600, **options)
         if check:
             assert outcome.answers and not outcome.wrong, outcome
         return outcome

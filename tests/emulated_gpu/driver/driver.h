@@ -34,5 +34,6 @@ struct UserQueue {
 uint32_t add_queue(const UserQueue &queue);
 void remove_queue(uint32_t id);
 
-// log.cpp. Needs the lock.
+// log.cpp. These need the lock.
+void log_start(uint64_t kernel);
 void log_execution(unsigned gpu, uint64_t kernel, uint64_t instructions);

@@ -140,6 +140,8 @@ int kfd_ioctl(unsigned long request, void *arguments)
 {
     if (_IOC_NR(request) == _IOC_NR(AMDKFD_IOC_WAIT_EVENTS))
         return handle(wait_for_events, arguments);
+    if (_IOC_NR(request) == _IOC_NR(AMDKFD_IOC_CREATE_QUEUE))
+        load_disassembler();
 
     Lock lock(driver_mutex);
     switch (_IOC_NR(request)) {

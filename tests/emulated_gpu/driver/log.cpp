@@ -1,4 +1,4 @@
-// The log, which results.py reads: a line for each kernel that ran.
+// The log, which results.py reads: a line when a kernel starts, and one when it has ended.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -17,9 +17,15 @@ static int log_descriptor()
     return descriptor;
 }
 
+// ROCr copies memory with kernels that it does not load by name, and those are not logged.
+void log_start(uint64_t kernel)
+{
+    if (kernel_names.contains(kernel))
+        dprintf(log_descriptor(), "started %s\n", kernel_names[kernel].c_str());
+}
+
 void log_execution(unsigned gpu, uint64_t kernel, uint64_t instructions)
 {
-    // ROCr copies memory with kernels that it does not load by name.
     if (kernel_names.contains(kernel))
         dprintf(log_descriptor(), "executed %u %lu %s\n", gpu, instructions,
                 kernel_names[kernel].c_str());

@@ -38,8 +38,7 @@ static bool is_open(const hsa_barrier_and_packet_t &barrier)
 
 static bool is_open(const hsa_amd_barrier_value_packet_t &barrier)
 {
-    // The other vendor packet holds commands that flush caches.
-    if (barrier.header.AmdFormat != HSA_AMD_PACKET_TYPE_BARRIER_VALUE || !barrier.signal.handle)
+    if (!barrier.signal.handle)
         return true;
     int64_t value = *value_of(barrier.signal) & barrier.mask;
     switch (barrier.cond) {
@@ -54,11 +53,30 @@ static bool is_open(const hsa_amd_barrier_value_packet_t &barrier)
     }
 }
 
+// ROCr sends raw commands only to flush caches, and there are none here. On gfx8 they stand in the
+// packet itself, after a command that does nothing.
+static bool is_cache_flush(const hsa_amd_vendor_packet_header_t &vendor)
+{
+    constexpr int RAW_COMMANDS = 1, GFX8_NO_OPERATION = 0x1000;
+    return vendor.AmdFormat == RAW_COMMANDS || vendor.header == GFX8_NO_OPERATION;
+}
+
+static bool process_vendor_packet(const Packet &packet)
+{
+    const auto &barrier = reinterpret_cast<const hsa_amd_barrier_value_packet_t &>(packet);
+    if (is_cache_flush(barrier.header))
+        return true;
+    if (barrier.header.AmdFormat != HSA_AMD_PACKET_TYPE_BARRIER_VALUE)
+        unimplemented("a vendor packet of format " + std::to_string(barrier.header.AmdFormat));
+    return is_open(barrier);
+}
+
 static void dispatch(const UserQueue &queue, const Packet &packet)
 {
     // A kernel may look at ROCr's record of the queue, of which the read index is a field.
     const char *record =
         reinterpret_cast<char *>(queue.read_index) - offsetof(amd_queue_t, read_dispatch_id);
+    log_start(packet.kernel_object);
     log_execution(queue.gpu, packet.kernel_object, execute(queue.processor, packet, record));
 }
 
@@ -71,7 +89,7 @@ static bool process(const UserQueue &queue, const Packet &packet)
     case HSA_PACKET_TYPE_BARRIER_AND:
         return is_open(reinterpret_cast<const hsa_barrier_and_packet_t &>(packet));
     case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
-        return is_open(reinterpret_cast<const hsa_amd_barrier_value_packet_t &>(packet));
+        return process_vendor_packet(packet);
     case HSA_PACKET_TYPE_KERNEL_DISPATCH:
         dispatch(queue, packet);
         return true;

@@ -26,12 +26,19 @@ static void update(Wave &wave, const Instruction &in, Space space, bool returns,
 }
 
 // Outside shared memory, a modifier asks for the old value. Each generation has its own.
+static bool asks_for_old_value(const Instruction &in)
+{
+    if (in.has("th")) // which has hints for the caches too
+        return in.modifiers.at("th").ends_with("_RETURN");
+    return in.has("glc") || in.has("sc0");
+}
+
 template <class T> static void define_global(const std::string &names, Update<T> function)
 {
     for (const std::string &name : words_of(names))
         for (auto [prefix, space] : SPACES)
             define(prefix + ("_atomic_" + name), [=](Wave &wave, const Instruction &in) {
-                update(wave, in, space, in.has("glc") || in.has("sc0") || in.has("th"), function);
+                update(wave, in, space, asks_for_old_value(in), function);
             });
 }
 

@@ -52,15 +52,15 @@ static void write_signed(Wave &wave, const Operand &to, i64 sum)
     wave.scc = sum != i32(sum);
 }
 
-// A 64-bit product of two 32-bit factors, plus a 64-bit term.
-template <class Factor> static void multiply_and_add(Wave &wave, const Instruction &in)
+// A 64-bit product of two 32-bit factors, plus a 64-bit term. The carry is the sum's 65th bit.
+template <class Factor, class Term> static void multiply_and_add(Wave &wave, const Instruction &in)
 {
     u64 carries = 0;
     for (int lane : wave.active()) {
-        u64 product = u64(wave.read<Factor>(in[2], lane)) * u64(wave.read<Factor>(in[3], lane));
-        u64 sum = product + wave.read<u64>(in[4], lane);
-        wave.write(in[0], sum, lane);
-        carries |= u64(sum < product) << lane;
+        __int128 first = wave.read<Factor>(in[2], lane);
+        __int128 sum = first * wave.read<Factor>(in[3], lane) + wave.read<Term>(in[4], lane);
+        wave.write<u64>(in[0], sum, lane);
+        carries |= u64(sum >> 64 & 1) << lane;
     }
     wave.write_mask(in[1], carries);
 }
@@ -74,8 +74,8 @@ void define_carries()
     define_vector_sum("v_subb_u32 v_subb_co_u32 v_sub_co_ci_u32", SUBTRACT_BORROW);
     define_vector_sum("v_subbrev_u32 v_subbrev_co_u32 v_subrev_co_ci_u32",
                       SUBTRACT_BORROW_REVERSED);
-    define("v_mad_u64_u32 v_mad_co_u64_u32", multiply_and_add<u32>);
-    define("v_mad_i64_i32 v_mad_co_i64_i32", multiply_and_add<i32>);
+    define("v_mad_u64_u32 v_mad_co_u64_u32", multiply_and_add<u32, u64>);
+    define("v_mad_i64_i32 v_mad_co_i64_i32", multiply_and_add<i32, i64>);
 
     define_scalar_sum("s_add_u32 s_add_co_u32", ADD);
     define_scalar_sum("s_sub_u32 s_sub_co_u32", SUBTRACT);

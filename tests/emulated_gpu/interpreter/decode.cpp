@@ -11,16 +11,6 @@ struct Decoder {
     std::map<std::string, Instruction> parsed; // by text
 };
 
-// comgr is found at run time, so that one build serves every suite.
-template <class... Arguments> static int call_comgr(const char *name, Arguments... arguments)
-{
-    static void *comgr =
-        dlopen("libamd_comgr.so.3", RTLD_LAZY) ?: dlopen("libamd_comgr.so.2", RTLD_LAZY);
-    if (!comgr)
-        unimplemented("running without comgr");
-    return reinterpret_cast<int (*)(Arguments...)>(dlsym(comgr, name))(arguments...);
-}
-
 static u64 read_code(u64 from, char *to, u64 size, void *)
 {
     memcpy(to, reinterpret_cast<const void *>(from), size);
@@ -34,6 +24,22 @@ static void keep_text(const char *text, void *out)
 
 static void ignore_branch_target(u64, void *) {}
 
+// comgr's functions are found at run time, so that one build serves every suite.
+static int (*create_disassembler)(const char *target, decltype(read_code), decltype(keep_text),
+                                  decltype(ignore_branch_target), u64 *handle);
+static int (*disassemble)(u64 handle, u64 address, void *text, u64 *size);
+
+void load_disassembler()
+{
+    void *comgr = dlopen("libamd_comgr.so.3", RTLD_LAZY) ?: dlopen("libamd_comgr.so.2", RTLD_LAZY);
+    if (!comgr)
+        unimplemented("running without comgr");
+    create_disassembler = reinterpret_cast<decltype(create_disassembler)>(
+        dlsym(comgr, "amd_comgr_create_disassembly_info"));
+    disassemble =
+        reinterpret_cast<decltype(disassemble)>(dlsym(comgr, "amd_comgr_disassemble_instruction"));
+}
+
 int generation_of(const std::string &processor)
 {
     // The last two characters are the minor version and the stepping.
@@ -45,13 +51,13 @@ Decoded decode(const std::string &processor, u64 address)
     static auto &decoders = *new std::map<std::string, Decoder>;
     Decoder &decoder = decoders[processor];
     std::string target = "amdgcn-amd-amdhsa--" + processor;
-    if (!decoder.handle && call_comgr("amd_comgr_create_disassembly_info", target.c_str(),
-                                      read_code, keep_text, ignore_branch_target, &decoder.handle))
+    if (!decoder.handle && create_disassembler(target.c_str(), read_code, keep_text,
+                                               ignore_branch_target, &decoder.handle))
         unimplemented("a processor that comgr does not know: " + processor);
 
     std::string text;
     u64 size;
-    if (call_comgr("amd_comgr_disassemble_instruction", decoder.handle, address, &text, &size))
+    if (disassemble(decoder.handle, address, &text, &size))
         unimplemented("bytes that are no instruction of " + processor);
 
     // The text spells this pattern in several notations. The instruction's first 16 bits are

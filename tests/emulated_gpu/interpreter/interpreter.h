@@ -21,12 +21,17 @@
 
 #include <string>
 
+// Call this before execute(), in one of the program's own threads. A program may wait for the GPU
+// inside dlopen(), and the GPU's thread would then wait for ever for the dynamic linker's lock.
+void load_disassembler();
+
 // Run one dispatch to its end. `processor` is as "gfx1100". A GPU address is an address in this
 // process. Returns how many instructions the waves executed.
 uint64_t execute(const std::string &processor, const hsa_kernel_dispatch_packet_t &packet,
                  const void *queue);
 
-// The driver defines this. The interpreter never guesses: it stops at what it does not know.
+// The driver defines this. The interpreter never guesses: it stops at what it does not know,
+// and in a kernel that does not end.
 [[noreturn]] void unimplemented(const std::string &what);
 
 // A flat address in one of these windows stands for a workgroup's or a work item's own memory.

@@ -9,17 +9,26 @@
 
 using Triple = std::array<u32, 3>;
 
+// A workgroup that executes more instructions than this is taken to be in an endless loop. One that
+// waits for a later workgroup is in such a loop too, since they run one after another.
+constexpr u64 WORKGROUP_LIMIT = 20'000'000;
+
 // The start of what a dispatch packet names as its kernel.
 struct KernelDescriptor {
     u32 sizes[4];
     i64 entry_offset;
-    u32 other[7];
+    u32 other[6];
+    u32 resources1;
     u32 resources2;
     u16 properties;
 
     int lanes() const
     {
         return bit_field(properties, 10, 1) ? 32 : 64;
+    }
+    bool rounds_to_nearest() const
+    {
+        return bit_field(resources1, 12, 4) == 0;
     }
     int user_scalars() const
     {
@@ -106,6 +115,14 @@ static void take_turn(Launch &launch, Wave &wave)
     }
 }
 
+[[noreturn]] static void stop_endless_loop(const Launch &launch)
+{
+    const Wave &wave = *std::ranges::find(launch.waves, Wave::RUNNING, &Wave::state);
+    i64 position = wave.pc - launch.packet.kernel_object - launch.kernel.entry_offset;
+    unimplemented("a workgroup that has not ended after " + std::to_string(WORKGROUP_LIMIT) +
+                  " instructions; a wave is at byte " + std::to_string(position));
+}
+
 static void run_workgroup(Launch &launch, const Triple &id, const Triple &size)
 {
     int number = 0;
@@ -119,7 +136,10 @@ static void run_workgroup(Launch &launch, const Triple &id, const Triple &size)
     auto any_is = [&](Wave::State state) {
         return std::ranges::count(launch.waves, state, &Wave::state) > 0;
     };
+    u64 limit = launch.executed + WORKGROUP_LIMIT;
     while (any_is(Wave::RUNNING)) {
+        if (launch.executed > limit)
+            stop_endless_loop(launch);
         for (Wave &wave : launch.waves)
             take_turn(launch, wave);
         if (any_is(Wave::RUNNING))
@@ -137,6 +157,9 @@ uint64_t execute(const std::string &processor, const hsa_kernel_dispatch_packet_
     const auto &kernel = *reinterpret_cast<const KernelDescriptor *>(packet.kernel_object);
     const Triple grid = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z};
     const Triple full = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z};
+
+    if (!kernel.rounds_to_nearest())
+        unimplemented("a kernel with a rounding mode of its own");
 
     Launch launch = {processor, packet, kernel, queue};
     launch.shared.resize(packet.group_segment_size);

@@ -13,11 +13,12 @@ constexpr const char *WITHOUT_EFFECT[] = {
     "s_sleep",
     "s_clause",
     "s_setprio",
-    "s_sendmsg ",
-    "s_barrier_signal",
+    "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)",
+    "s_barrier_signal -1", // the workgroup's barrier, where s_barrier_wait does the work
     "s_inst_prefetch",
     "s_set_inst_prefetch",
-    "s_dcache",
+    "s_dcache_inv",
+    "s_dcache_wb",
     "buffer_gl",
     "buffer_inv",
     "buffer_wb",
@@ -74,8 +75,8 @@ static std::string table_name(std::string name, const Instruction &in)
     if ((name == "v_add_u32" || name == "v_sub_u32" || name == "v_subrev_u32") &&
         in.operands.size() == 4)
         name.insert(name.size() - strlen("u32"), "co_");
-    // With integers, "clamp" makes another operation.
-    if (in.has("clamp") && !name.ends_with("_f32") && !name.ends_with("_f64"))
+    // "clamp" makes another operation, so that one which would ignore it is not found.
+    if (in.has("clamp"))
         name += "_clamp";
     return name;
 }
@@ -143,8 +144,12 @@ static Instruction parse_single(const std::string &text, int generation)
         apply_sdwa(in, name.find("_co_") != std::string::npos);
     if (in.has("op_sel") && !name.starts_with("v_pk_") && !name.starts_with("v_permlane"))
         apply_op_sel(in);
-    if (words[0].ends_with("_dpp"))
+    if (words[0].ends_with("_dpp")) {
+        // Its first operand is a source, where apply_dpp() expects the destination.
+        if (name.starts_with("v_cmpx_"))
+            unimplemented(text);
         apply_dpp(in);
+    }
     return in;
 }
 

@@ -51,25 +51,29 @@ Action arithmetic(Result (*function)(Sources...), Effect effect, std::index_sequ
 }
 
 template <class Result, class... Sources>
-Action arithmetic(Result (*function)(Sources...), Effect effect)
+void define_arithmetic(const std::string &names, Result (*function)(Sources...), Effect effect)
 {
-    return arithmetic(function, effect, std::index_sequence_for<Sources...>{});
+    Action action = arithmetic(function, effect, std::index_sequence_for<Sources...>{});
+    define(names, action);
+    if (std::is_floating_point_v<Result>)
+        for (const std::string &name : words_of(names))
+            define(name + "_clamp", action);
 }
 
 // Define "destination = function(sources...)". The lambda's signature gives the operands' types.
 template <class Lambda> void operation(const std::string &names, Lambda function)
 {
-    define(names, arithmetic(+function, PLAIN));
+    define_arithmetic(names, +function, PLAIN);
 }
 
 // The same, and SCC tells whether the result is not 0.
 template <class Lambda> void operation_with_scc(const std::string &names, Lambda function)
 {
-    define(names, arithmetic(+function, SETS_SCC));
+    define_arithmetic(names, +function, SETS_SCC);
 }
 
 // The same, with the destination as the last source too.
 template <class Lambda> void accumulation(const std::string &names, Lambda function)
 {
-    define(names, arithmetic(+function, ACCUMULATES));
+    define_arithmetic(names, +function, ACCUMULATES);
 }
