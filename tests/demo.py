@@ -112,7 +112,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         tree = unsplit_source(Path(scratch))
         print("hipdemo starts as an ordinary source package with one library.")
-        show("debgen init --method packs", debgen("init", "--method", "packs", tree))
+        show("debgen init", debgen("init", tree))
         for gpu in GPUS:
             command = ("detect", "--quiet", "--gpu", gpu, "libhipdemo0")
             show(shlex.join(["debgen", *command]), debgen(*command))
