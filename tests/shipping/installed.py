@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from debian.deb822 import Packages
 
 from debgen import __version__
 from debgen.cli import COMMANDS
@@ -39,7 +40,20 @@ def install(suite, directory, *more):
     return machine
 
 
+def sample_deb(library):
+    return samples.deb({"usr/lib/x86_64-linux-gnu/libfoo.so.0": library.read_bytes()})
+
+
+def check_repository(directory):
+    """What `convert` makes of sample_deb(). The loader's package comes from debgen's own files."""
+    index = Packages.iter_paragraphs((directory / "Packages").read_text(), use_apt_pkg=False)
+    files = {stanza["Package"]: directory / stanza["Filename"] for stanza in index}
+    assert {"libfoo0", "libfoo0-gfx10", "libamdgpu-packs1"} <= set(files)
+    assert all(path.is_file() for path in files.values())
+
+
 def check_main_job(machine):
+    """`init`, `slim`, `convert` and the commands that judge their results."""
     assert machine.output("debgen --version", cwd="/") == f"debgen {__version__}"
     machine.run("debgen/debian/tests/main-job")
 
@@ -49,6 +63,9 @@ def check_main_job(machine):
     machine.run("cmp /tmp/slim/amdgpu-loader/* /usr/lib/*/debgen/*/libamdgpu-packs-*.so")
     found = json.loads(machine.output("debgen inspect --json /tmp/slim/*.so", cwd="/"))
     assert set(found["targets"]) == {"gfx1010", "gfx1030"}
+    (machine.shared / "linked/foo.deb").write_bytes(sample_deb(library))
+    machine.run("rm -rf /tmp/repo; debgen convert /build/linked/foo.deb -o /tmp/repo", cwd="/")
+    check_repository(machine.host_path("/tmp/repo"))
     (machine.shared / "kernels.co").write_bytes(samples.bundle())
     machine.run("debgen doctor /build/kernels.co --gpu gfx1030", cwd="/")
     assert machine.run("debgen doctor kernels.co --gpu gfx1201", check=False).returncode == 1

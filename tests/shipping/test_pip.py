@@ -18,6 +18,7 @@ from tests.support import toy
 from tests.support.cli import ROOT
 from tests.support.needs import need_tools
 
+from .installed import check_repository, sample_deb
 from .source import copy_source
 
 WHEEL = f"debgen-{__version__}-py3-none-manylinux_2_17_{platform.machine()}.whl"
@@ -100,9 +101,15 @@ def test_an_installation_does_the_main_job(source, dist, tmp_path, kind):
     run(*pip, "install", "--no-compile", wanted, cwd=tmp_path)
     shutil.rmtree(tmp_path / "clone", ignore_errors=True)
     assert (scripts / "debgen").exists()
-    run(ROOT / "debian/tests/main-job", env={"PATH": f"{scripts}:{os.defpath}"})
+    env = {"PATH": f"{scripts}:{os.defpath}"}
+    run(ROOT / "debian/tests/main-job", env=env)
 
     # With nothing in PATH, so with no compiler.
     library = samples.Linker(tmp_path).link([samples.bundle()], extra=IMPORT)
     run(scripts / "debgen", "slim", library, "-o", "out/", cwd=tmp_path, env={"PATH": ""})
     assert len(list(tmp_path.glob("out/amdgpu-loader/libamdgpu-packs-*.so"))) == 1
+
+    need_tools("apt-ftparchive")
+    (tmp_path / "foo.deb").write_bytes(sample_deb(library))
+    run(scripts / "debgen", "convert", "./foo.deb", "-o", "repo", cwd=tmp_path, env=env)
+    check_repository(tmp_path / "repo")
