@@ -1,12 +1,11 @@
-"""The commands and links in README.md, docs/ and --help.
+"""The commands and links in README.md, docs/ and --help, as far as this machine can try them.
 
-A page's `console` blocks run in order in one shell, in a scratch directory that holds the hipdemo
-example, unsplit. After each `$ command` comes what it prints on both streams, where a line of
-`...` stands for any lines. Of `sh` blocks and the examples in --help, each debgen command is
+A page's plain `console` blocks run in order in one shell, in a scratch directory that holds the
+hipdemo example, unsplit. Of the other blocks and the examples in --help, each debgen command is
 run by itself, with a fake /sys and small stand-ins for the files that it names.
 
 `debgen setup` changes the machine that it runs on, and `debgen convert` fetches from the archive.
-Here their command lines are only parsed.
+Here their command lines are only parsed. test_docs_on_debian.py runs the pages whole, in chroots.
 """
 
 import glob
@@ -21,42 +20,31 @@ from urllib.parse import unquote
 
 import click
 import pytest
-from markdown_it import MarkdownIt
 
 from debgen.cli import COMMANDS, cli
 from tests.formats import samples
 from tests.support import toy
 from tests.support.cli import ROOT, debgen
+from tests.support.manual import PAGES, blocks, matches, steps
 from tests.support.sysfs import write_sysfs
 from tools.manpages import Help
 
-PAGES = {
-    str(path.relative_to(ROOT)): MarkdownIt().enable("table").parse(path.read_text())
-    for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-}
 ONLY_PARSED = {"setup", "convert"}
 END = "--- the command has ended ---\n"
 
 
-def blocks(page, language):
-    return [t.content for t in PAGES[page] if t.type == "fence" and t.info.strip() == language]
-
-
 def transcript(page):
-    """Each command of the console blocks, with the output that is shown for it."""
-    steps = []
-    for block in blocks(page, "console"):
-        assert block.startswith("$ "), f"a console block starts with a command:\n{block}"
-        steps += re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.M)
-    return steps
+    """Each command whose output is the same on any machine, with that output."""
+    shown = [step for step in steps(page) if step.shown is not None and not step.suites]
+    return [(step.command, step.shown) for step in shown]
 
 
-def matches(shown, printed):
-    pattern = "".join(
-        r"(?:.*\n)*?" if line.strip() == "..." else re.escape(line.rstrip()) + r" *\n"
-        for line in shown.rstrip().splitlines()
-    )
-    return bool(re.fullmatch(pattern + r"\n*", printed.rstrip() + "\n"))
+@pytest.mark.parametrize("page", PAGES)
+def test_no_command_is_in_a_block_that_is_not_run(page):
+    for language, suites, text in blocks(page):
+        assert set(suites) <= ({"trixie", "sid"} if language == "console" else set())
+        if language not in ("console", "sh", "dockerfile"):
+            assert not re.search(r"^(\$|sudo|debgen) ", text, re.M), text
 
 
 @pytest.fixture(scope="module")
@@ -79,12 +67,12 @@ def hipdemo(tmp_path_factory):
     return tree
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "console")])
+@pytest.mark.parametrize("page", [page for page in PAGES if transcript(page)])
 def test_console_blocks_show_what_happens(page, programs, hipdemo, tmp_path):
     shutil.copytree(hipdemo, tmp_path / "hipdemo")
-    steps = transcript(page)
+    shown_steps = transcript(page)
     # The status is handed on, for a page that shows `echo $?`.
-    script = "".join(f"{line}\n(s=$?; printf %s '{END}'; exit $s)\n" for line, _ in steps)
+    script = "".join(f"{line}\n(s=$?; printf %s '{END}'; exit $s)\n" for line, _ in shown_steps)
     result = subprocess.run(
         ["bash", "-c", script],
         cwd=tmp_path,
@@ -96,10 +84,10 @@ def test_console_blocks_show_what_happens(page, programs, hipdemo, tmp_path):
         encoding="utf-8", timeout=600, check=False,
     )  # fmt: skip
     *outputs, rest = result.stdout.split(END)
-    assert (len(outputs), rest) == (len(steps), ""), result.stdout
+    assert (len(outputs), rest) == (len(shown_steps), ""), result.stdout
     wrong = [
         f"$ {line}\n{printed}--- but {page} shows:\n{shown}"
-        for (line, shown), printed in zip(steps, outputs, strict=True)
+        for (line, shown), printed in zip(shown_steps, outputs, strict=True)
         if not matches(shown, printed) or re.search("Traceback|command not found", printed)
     ]
     assert not wrong, "\n".join(wrong)
@@ -173,8 +161,7 @@ def mistakes(script):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_in_pages_parse(page):
-    shown = [line for line, _ in transcript(page) if "debgen" in line]
-    assert list(mistakes("\n".join(blocks(page, "sh") + blocks(page, "bash") + shown))) == []
+    assert list(mistakes("\n".join(step.command for step in steps(page)))) == []
 
 
 def examples(name):
@@ -188,7 +175,9 @@ def test_help_has_an_example_to_run(name):
 
 
 def shown_commands():
-    scripts = [block for page in PAGES for block in blocks(page, "sh")]
+    scripts = [
+        step.command for page in PAGES for step in steps(page) if step.language == "sh" or step.suites
+    ]
     scripts += map(examples, ["", *COMMANDS])
     commands = [words for script in scripts for words in calls(script) if words[-1] != "?"]
     return sorted({shlex.join(words) for words in commands if not ONLY_PARSED & set(words)})
@@ -212,7 +201,8 @@ def stand_ins(tmp_path_factory):
         "librocsparse.so.0.1": code,
         "librocrand.so.1": code,
         "librocsparse0_5.7.1-6_amd64.deb": deb,
-        "old/libfoo0_1.0-1_amd64.deb": deb,
+        "../old/libhipdemo0_0.1-1_amd64.deb": deb,
+        "../libhipdemo0_0.1-2_amd64.deb": deb,
         "torch-2.whl": samples.wheel({"torch/foo.co": code}),
         "cupy_rocm_5_0-13.3.0-cp311-cp311-manylinux2014_x86_64.whl": samples.wheel({"a.co": code}),
         "wheels/torch-2.whl": samples.wheel({"torch/foo.co": instincts}),
@@ -220,7 +210,6 @@ def stand_ins(tmp_path_factory):
         "train.py": b"print('trained')",
         "venv/foo.co": samples.bundle(("gfx908", "gfx90a", "gfx1030", "gfx1100", "gfx1103")),
         "../libfoo0_1.0-2_amd64.deb": deb,
-        "../foo_1.0-2_amd64.changes": changes,
         "../hipdemo_0.1-2_amd64.changes": changes,
         "../rocsparse_6.4.3-4_amd64.changes": changes,
     }
