@@ -176,7 +176,10 @@ def test_help_has_an_example_to_run(name):
 
 def shown_commands():
     scripts = [
-        step.command for page in PAGES for step in steps(page) if step.language == "sh" or step.suites
+        step.command
+        for page in PAGES
+        for step in steps(page)
+        if step.language == "sh" or step.suites
     ]
     scripts += map(examples, ["", *COMMANDS])
     commands = [words for script in scripts for words in calls(script) if words[-1] != "?"]

@@ -128,7 +128,9 @@ def test_setup(suite):
         with Reader("docs/tensile.md", large) as other:
             other.do("sudo apt-get install zstd")
             other.follow()
-            sums = r"sed -n 's|usr/.*/\(.*gfx1100\.dat\)$|plain/\1|p' /var/lib/dpkg/info/librocblas*"
+            sums = (
+                r"sed -n 's|usr/.*/\(.*gfx1100\.dat\)$|plain/\1|p' /var/lib/dpkg/info/librocblas*"
+            )
             other.do(f"{sums}.md5sums | md5sum --check")
 
         user.move_to(small)
