@@ -197,6 +197,8 @@ def test_an_override_counts_only_when_asked_and_known(archmap):
         ("products:", "product:", 13, 'did you mean "products"'),
         ("products: [Radeon RX 11000]", "override: gfx900", 13, "unknown ISA"),
         ("products: [Radeon RX 11000]", "environment: [A=$(b)]", 13, "NAME=VALUE"),
+        ("pci: [73bf]", "near: {isa: gfx1400, because: x}", 10, 'own "mach"'),
+        ("pci: [73bf]", "mach: 0x36\n    near: {isa: gfx1400, because: x}", 11, "that of gfx1400"),
         ("    pci: [73bf]", "\tpci: [73bf]", 10, "tab"),
         ("0750]\n", "0750]\ntoo-old:\n  pci: [73bf]\n", 16, "in both gfx1030 and too-old"),
     ],

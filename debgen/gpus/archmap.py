@@ -6,8 +6,8 @@ The facts are in archmap.yaml; docs/archmap.md describes its format.
 import functools
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from debgen.base import resources, yamlfile
@@ -20,6 +20,9 @@ OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 GROUP_NAME = r"[a-z][a-z0-9]*(?:-[a-z0-9]+)*"
 # What Debian and Ubuntu append to a release's name, as in trixie-backports.
 _POCKETS = r"(?:-(?:backports|sloppy|security|proposed|updates))+$"
+_LINE = r"[^\x00-\x1f\x7f]+"
+
+Fields = Mapping[str, Node]
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,15 @@ class Isa:
     pci_ids: tuple[str, ...]
     integrated_pci_ids: tuple[str, ...]
     override: str | None
-    aliases: tuple[str, ...] = ()
-    models: tuple[str, ...] = ()
-    integrated_models: tuple[str, ...] = ()
-    misreported: tuple[str, ...] = ()
-    revision_of: str | None = None
-    environment: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
-    cpus: tuple[str, ...] = ()
-    near: str | None = None  # the neighbour, whose code the loader may give to this ISA
+    aliases: tuple[str, ...]
+    models: tuple[str, ...]
+    integrated_models: tuple[str, ...]
+    misreported: tuple[str, ...]
+    revision_of: str | None
+    environment: tuple[str, ...]
+    cautions: tuple[str, ...]
+    cpus: tuple[str, ...]
+    near: str | None  # the neighbour, whose code the loader may give to this ISA
 
     @property
     def version(self) -> tuple[int, int, int]:
@@ -93,9 +96,9 @@ class Suite:
     bundles: tuple[str, ...]
     fallbacks: Mapping[str, tuple[str, ...]]
     targets: tuple[str, ...]
-    stands_in_for: tuple[str, ...] = ()  # releases with another runtime, to which this is nearest
-    generic_gaps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    compressed_bundles_abort: bool = False
+    stands_in_for: tuple[str, ...]  # releases with another runtime, to which this is nearest
+    generic_gaps: Mapping[str, tuple[str, ...]]
+    compressed_bundles_abort: bool
     # What a first packaging for it has.
     compat: int = 13
     standards_version: str = "4.7.2"
@@ -109,10 +112,6 @@ class Suite:
     @property
     def hip_version(self) -> tuple[int, ...]:
         return tuple(map(int, self.hip.split(".")))
-
-    def runs_generic(self, generic: str, member: str) -> bool:
-        """Whether the runtime gives a generic target's code to this member of it."""
-        return generic in self.loads and member not in self.generic_gaps.get(generic, ())
 
 
 @dataclass(frozen=True)
@@ -151,10 +150,11 @@ class ArchMap:
     generics: Mapping[str, Generic]
     groups: Mapping[str, Group]
     suites: Mapping[str, Suite]
-    pci: Mapping[str, Isa]
-    too_old_pci: frozenset[str] = frozenset()
-    too_old_codenames: tuple[str, ...] = ()
-    libraries: Mapping[str, Library] = field(default_factory=dict)  # by SONAME
+    pci: Mapping[str, Isa]  # by device ID
+    gc: Mapping[str, Isa]  # by the version that the kernel gives the graphics core, as 11.0.0
+    too_old_pci: frozenset[str]
+    too_old_codenames: tuple[str, ...]
+    libraries: Mapping[str, Library]  # by SONAME
 
     @property
     def default_groups(self) -> tuple[Group, ...]:
@@ -172,12 +172,9 @@ class ArchMap:
         if suite := self.find_suite(name):
             return suite
         known = [other for suite in self.suites.values() for other in suite.names]
-        otherwise = f"name the one with the nearest HIP runtime: {self._runtimes()}"
+        runtimes = ", ".join(f"{suite.name} (HIP {suite.hip})" for suite in self.suites.values())
+        otherwise = f"name the one with the nearest HIP runtime: {runtimes or 'the map has none'}"
         raise UserError(f'unknown suite "{name}"', remedy=suggest(name, known, otherwise))
-
-    def _runtimes(self) -> str:
-        runtimes = [f"{suite.name} (HIP {suite.hip})" for suite in self.suites.values()]
-        return ", ".join(runtimes) or "the map has none"
 
     def find_suite(self, name: str) -> Suite | None:
         """The suite for a name as a changelog or a user gives it, such as stable-backports."""
@@ -254,8 +251,10 @@ class ArchMap:
         if code.processor == gpu.processor:
             return Fit.EXACT
         if gpu.processor in self.members(code.processor):
-            runs = suite is None or suite.runs_generic(code.processor, gpu.processor)
-            return Fit.GENERIC if runs else Fit.NO
+            if suite is None:
+                return Fit.GENERIC
+            is_gap = gpu.processor in suite.generic_gaps.get(code.processor, ())
+            return Fit.GENERIC if code.processor in suite.loads and not is_gap else Fit.NO
         if suite and gpu.processor in suite.fallbacks.get(code.processor, ()):
             return Fit.FALLBACK
         isa = self.isas.get(gpu.processor)
@@ -298,15 +297,8 @@ def _read(path: str | os.PathLike[str]) -> ArchMap:
         name: _suite(name, node, isas, generics)
         for name, node in _named(top.get("suites"), GROUP_NAME, "trixie").items()
     }
-    pci: dict[str, Isa] = {}
-    gc: dict[str, Isa] = {}
-    for isa in isas.values():
-        for what, owners, keys in ("PCI ID", pci, isa.pci_ids), ("GC version", gc, isa.gc_versions):
-            for key in keys:
-                if owners.setdefault(key, isa) is not isa:
-                    raise isa_nodes[isa.name].error(
-                        f"{what} {key} is in both {owners[key].name} and {isa.name}", "keep one"
-                    )
+    pci = _by_key(isas, isa_nodes, "PCI ID", lambda isa: isa.pci_ids)
+    gc = _by_key(isas, isa_nodes, "GC version", lambda isa: isa.gc_versions)
     old = top["too-old"].fields((), ("codenames", "pci")) if "too-old" in top else {}
     old_pci = frozenset(_pci_ids(old, "pci"))
     if both := sorted(old_pci & pci.keys()):
@@ -314,13 +306,22 @@ def _read(path: str | os.PathLike[str]) -> ArchMap:
             f"PCI ID {both[0]} is in both {pci[both[0]].name} and too-old", "keep one"
         )
     groups = _groups(top["groups"], isas, generics)
-    libraries = {
-        soname: _library(node)
-        for soname, node in _named(top.get("libraries"), r"[\w.+-]+", "libfoo.so.0").items()
-    }
-    return ArchMap(
-        isas, generics, groups, suites, pci, old_pci, _names(old, "codenames"), libraries
-    )
+    library_nodes = _named(top.get("libraries"), r"[\w.+-]+", "libfoo.so.0")
+    libraries = {soname: _library(node) for soname, node in library_nodes.items()}
+    old_codenames = _texts(old, "codenames")
+    return ArchMap(isas, generics, groups, suites, pci, gc, old_pci, old_codenames, libraries)
+
+
+def _by_key(
+    isas: Mapping[str, Isa], nodes: Fields, what: str, keys_of: Callable[[Isa], Iterable[str]]
+) -> dict[str, Isa]:
+    owners: dict[str, Isa] = {}
+    for isa in isas.values():
+        for key in keys_of(isa):
+            if owners.setdefault(key, isa) is not isa:
+                cause = f"{what} {key} is in both {owners[key].name} and {isa.name}"
+                raise nodes[isa.name].error(cause, "keep one")
+    return owners
 
 
 def _named(node: Node | None, pattern: str, example: str) -> dict[str, Node]:
@@ -331,89 +332,89 @@ def _named(node: Node | None, pattern: str, example: str) -> dict[str, Node]:
     return entries
 
 
-def _items(fields: Mapping[str, Node], key: str) -> list[Node]:
+def _items(fields: Fields, key: str) -> list[Node]:
     return fields[key].items() if key in fields else []
 
 
-def _words(node: Node) -> str:
-    return node.text(r"[^\x00-\x1f\x7f]+", "one line of text")
+def _line(fields: Fields, key: str, default: str = "") -> str:
+    return fields[key].text(_LINE, "one line of text") if key in fields else default
 
 
-def _names(fields: Mapping[str, Node], key: str) -> tuple[str, ...]:
-    return tuple(map(_words, _items(fields, key)))
+def _texts(
+    fields: Fields, key: str, pattern: str = _LINE, what: str = "one line of text"
+) -> tuple[str, ...]:
+    return tuple(node.text(pattern, what) for node in _items(fields, key))
 
 
-def _mach(fields: Mapping[str, Node]) -> int | None:
+def _choice(fields: Fields, key: str, choices: Collection[str], what: str) -> str | None:
+    return fields[key].choice(choices, what) if key in fields else None
+
+
+def _choices(fields: Fields, key: str, choices: Collection[str], what: str) -> tuple[str, ...]:
+    return tuple(node.choice(choices, what) for node in _items(fields, key))
+
+
+def _mach(fields: Fields) -> int | None:
     node = fields.get("mach")
     return int(node.text(r"0[xX][0-9a-fA-F]{1,2}", "a number like 0x36"), 16) if node else None
 
 
-def _features(fields: Mapping[str, Node]) -> tuple[str, ...]:
-    return tuple(node.choice(FEATURES, "feature") for node in _items(fields, "features"))
+def _pci_ids(fields: Fields, key: str) -> tuple[str, ...]:
+    ids = _texts(fields, key, r"[0-9a-fA-F]{4}", "a device ID of four hex digits, like 73bf")
+    return tuple(map(str.lower, ids))
 
 
-def _pci_ids(fields: Mapping[str, Node], key: str) -> tuple[str, ...]:
-    what = "a device ID of four hex digits, like 73bf"
-    return tuple(node.text(r"[0-9a-fA-F]{4}", what).lower() for node in _items(fields, key))
-
-
-def _isa(name: str, node: Node, isas: Mapping[str, Node], generics: Mapping[str, Node]) -> Isa:
+def _isa(name: str, node: Node, isas: Mapping[str, Node], generics: Collection[str]) -> Isa:
     fields = node.fields(
         ("kind",),
         ("family", "mach", "features", "generic", "codenames", "products", "gc", "pci",
          "integrated-pci", "override", "aliases", "models", "integrated-models", "misreported",
          "revision-of", "environment", "cautions", "cpus", "near"),
     )  # fmt: skip
-    generic, override = fields.get("generic"), fields.get("override")
-    integrated_ids = _pci_ids(fields, "integrated-pci")
     return Isa(
         name=name,
-        family=_words(fields["family"]) if "family" in fields else "",
+        family=_line(fields, "family"),
         integrated=fields["kind"].choice(("discrete", "integrated"), "kind") == "integrated",
         mach=_mach(fields),
-        features=_features(fields),
-        generic=generic.choice(generics, "generic target") if generic else None,
-        codenames=_names(fields, "codenames"),
-        products=_names(fields, "products"),
-        gc_versions=tuple(
-            n.text(r"\d+\.\d+\.\d+", "one like 10.3.0") for n in _items(fields, "gc")
-        ),
-        pci_ids=_pci_ids(fields, "pci") + integrated_ids,
-        integrated_pci_ids=integrated_ids,
-        override=override.choice(isas, "ISA") if override else None,
-        aliases=_names(fields, "aliases"),
-        models=_names(fields, "models"),
-        integrated_models=_names(fields, "integrated-models"),
-        misreported=tuple(
-            n.text(r"gfx[0-9a-f]+", "a name like gfx1037") for n in _items(fields, "misreported")
-        ),
-        revision_of=fields["revision-of"].choice(isas, "ISA") if "revision-of" in fields else None,
-        environment=tuple(
-            n.text(r"[A-Z_][A-Z0-9_]*=[\w.,-]+", "NAME=VALUE")
-            for n in _items(fields, "environment")
-        ),
-        cautions=_names(fields, "cautions"),
-        cpus=_names(fields, "cpus"),
+        features=_choices(fields, "features", FEATURES, "feature"),
+        generic=_choice(fields, "generic", generics, "generic target"),
+        codenames=_texts(fields, "codenames"),
+        products=_texts(fields, "products"),
+        gc_versions=_texts(fields, "gc", r"\d+\.\d+\.\d+", "one like 10.3.0"),
+        pci_ids=_pci_ids(fields, "pci") + _pci_ids(fields, "integrated-pci"),
+        integrated_pci_ids=_pci_ids(fields, "integrated-pci"),
+        override=_choice(fields, "override", isas, "ISA"),
+        aliases=_texts(fields, "aliases"),
+        models=_texts(fields, "models"),
+        integrated_models=_texts(fields, "integrated-models"),
+        misreported=_texts(fields, "misreported", r"gfx[0-9a-f]+", "a name like gfx1037"),
+        revision_of=_choice(fields, "revision-of", isas, "ISA"),
+        environment=_texts(fields, "environment", r"[A-Z_][A-Z0-9_]*=[\w.,-]+", "NAME=VALUE"),
+        cautions=_texts(fields, "cautions"),
+        cpus=_texts(fields, "cpus"),
         near=_neighbour(fields, isas),
     )
 
 
-def _neighbour(fields: Mapping[str, Node], isas: Mapping[str, Node]) -> str | None:
+def _neighbour(fields: Fields, isas: Mapping[str, Node]) -> str | None:
     if "near" not in fields:
         return None
-    if "mach" not in fields:
-        raise fields["near"].error('"near" needs the ISA\'s own "mach"', "add that")
-    near = fields["near"].fields(("isa", "because"), ())
-    _words(near["because"])
-    return near["isa"].choice(isas, "ISA")
+    near = fields["near"].fields(("isa", "because"))
+    _line(near, "because")  # It is checked, but only people read it.
+    neighbour = near["isa"].choice(isas, "ISA")
+    # The loader turns the one number into the other, in each code object's header.
+    if "mach" not in fields or "mach" not in isas[neighbour].mapping():
+        cause = f'"near" needs the ISA\'s own "mach", and that of {neighbour}'
+        raise fields["near"].error(cause, "add the one that is missing")
+    return neighbour
 
 
 def _library(node: Node) -> Library:
     """Each key that is there allows something. Its text says how that was checked."""
     fields = node.fields((), ("on-demand", "private-kernels", "near-gpus"))
-    for check in fields.values():
-        if " " not in _words(check):
-            raise check.error(
+    for key in fields:
+        if " " not in _line(fields, key):
+            raise fields[key].error(
                 "this must be a sentence that says how it was checked",
                 "write one, or remove the key to switch it off",
             )
@@ -423,12 +424,10 @@ def _library(node: Node) -> Library:
 def _generic(name: str, node: Node, isas: Mapping[str, Isa]) -> Generic:
     fields = node.fields((), ("mach", "features"))
     members = tuple(isa.name for isa in isas.values() if isa.generic == name)
-    return Generic(name, _mach(fields), _features(fields), members)
+    return Generic(name, _mach(fields), _choices(fields, "features", FEATURES, "feature"), members)
 
 
-def _groups(
-    node: Node, isas: Mapping[str, Isa], generics: Mapping[str, Generic]
-) -> dict[str, Group]:
+def _groups(node: Node, isas: Collection[str], generics: Mapping[str, Generic]) -> dict[str, Group]:
     nodes = _named(node, GROUP_NAME, "gfx9-cdna")
     entries = {name: entry.fields((), ("family", "isas", "joins")) for name, entry in nodes.items()}
     owner: dict[str, str] = {}
@@ -446,46 +445,35 @@ def _groups(
             owner[isa] = name
 
     groups = {}
+    plain_groups = list(dict.fromkeys(owner.values()))
     for name, fields in entries.items():
-        plain = [other for other in entries if other in owner.values()]
-        joins = tuple(item.choice(plain, "group") for item in _items(fields, "joins"))
+        joins = _choices(fields, "joins", plain_groups, "group")
         members = tuple(isa for isa, group in owner.items() if group == name or group in joins)
-        groups[name] = Group(
-            name=name,
-            family=_words(fields["family"]) if "family" in fields else name,
-            isas=members,
-            # A generic target whose members a map spreads over groups belongs to none of them.
-            generics=tuple(
-                g.name for g in generics.values() if g.members and set(g.members) <= set(members)
-            ),
-            joins=joins,
-        )
+        # A generic target whose members a map spreads over groups belongs to none of them.
+        within = [g.name for g in generics.values() if g.members and set(g.members) <= set(members)]
+        groups[name] = Group(name, _line(fields, "family", name), members, tuple(within), joins)
     return groups
 
 
-def _suite(
-    name: str, node: Node, isas: Mapping[str, Isa], generics: Mapping[str, Generic]
-) -> Suite:
+def _suite(name: str, node: Node, isas: Collection[str], generics: Collection[str]) -> Suite:
     fields = node.fields(
         ("clang", "hip", "compiles", "loads"),
         ("aliases", "stands-in-for", "bundles", "compressed-bundles", "fallbacks", "generic-gaps",
          "targets", "packaging"),
     )  # fmt: skip
-    processors = {**isas, **generics}
-    compressed = fields.get("compressed-bundles")
-    outcome = compressed.choice(("work", "abort"), "outcome") if compressed else "work"
+    processors = [*isas, *generics]
+    outcome = _choice(fields, "compressed-bundles", ("work", "abort"), "outcome")
     suite = Suite(
         name=name,
-        aliases=_suite_names(fields, "aliases"),
+        aliases=_texts(fields, "aliases", GROUP_NAME, "a suite's name"),
         clang=fields["clang"].text(r"\d+", "a major version, like 17"),
         hip=fields["hip"].text(r"\d+\.\d+", "a version like 5.7"),
-        compiles=frozenset(n.choice(processors, "ISA") for n in fields["compiles"].items()),
-        loads=frozenset(n.choice(processors, "ISA") for n in fields["loads"].items()),
-        bundles=tuple(n.choice(BUNDLE_FORMATS, "bundle format") for n in _items(fields, "bundles"))
-        or ("plain",),
+        compiles=frozenset(_choices(fields, "compiles", processors, "ISA")),
+        loads=frozenset(_choices(fields, "loads", processors, "ISA")),
+        bundles=_choices(fields, "bundles", BUNDLE_FORMATS, "bundle format") or ("plain",),
         fallbacks=_isa_lists(fields.get("fallbacks"), isas, "ISA", isas),
-        targets=tuple(n.choice(processors, "ISA") for n in _items(fields, "targets")),
-        stands_in_for=_suite_names(fields, "stands-in-for"),
+        targets=_choices(fields, "targets", processors, "ISA"),
+        stands_in_for=_texts(fields, "stands-in-for", GROUP_NAME, "a suite's name"),
         generic_gaps=_isa_lists(fields.get("generic-gaps"), generics, "generic target", isas),
         compressed_bundles_abort=outcome == "abort",
     )
@@ -501,10 +489,6 @@ def _with_packaging(suite: Suite, node: Node) -> Suite:
         standards_version=fields["standards-version"].text(r"\d+\.\d+\.\d+", "one like 4.7.2"),
         has_rocm_target_arch=isa_list == "rocm-target-arch",
     )
-
-
-def _suite_names(fields: Mapping[str, Node], key: str) -> tuple[str, ...]:
-    return tuple(node.text(GROUP_NAME, "a suite's name") for node in _items(fields, key))
 
 
 def _isa_lists(

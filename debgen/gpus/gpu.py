@@ -99,16 +99,18 @@ def rank(
     Unless `has_code` knows better, there is code for every GPU that is in a group.
     """
     gpus = tuple(gpus)
-    all_sized = all(gpu.simds for gpu in gpus if not (gpu.vfio or gpu.hidden))
+    sizes_are_known = all(gpu.simds for gpu in gpus if not (gpu.vfio or gpu.hidden))
 
-    def key(gpu: Gpu) -> tuple[bool, bool, bool, bool, bool, int, tuple[int, ...]]:
+    def key(gpu: Gpu) -> tuple[object, ...]:
         grouped = archmap.group_of(gpu.isa or "") is not None
+        # A card goes before built-in graphics only where their sizes cannot be compared.
+        may_be_largest = (sizes_are_known and gpu.simds > 0) or not gpu.integrated
         return (
             grouped and (has_code is None or has_code(gpu)),
             grouped,
             not gpu.vfio,
             not gpu.hidden,
-            (all_sized and gpu.simds > 0) or not gpu.integrated,
+            may_be_largest,
             gpu.simds,
             archmap.isas[gpu.isa].version if gpu.isa else (),
         )

@@ -94,10 +94,8 @@ class Names:
     def product(self, text: str) -> set[str]:
         """By the product names in the text."""
         words = _words(text)
-        found: set[str] = set()
-        for start, end in self._spans(words):
-            found |= self._products["".join(words[start:end])]
-        return found
+        keys = ["".join(words[start:end]) for start, end in self._spans(words)]
+        return {isa for key in keys for isa in self._products[key]}
 
     def short_product(self, text: str) -> set[str]:
         """By a product's name without its series, as "7900 XTX"."""
@@ -107,10 +105,6 @@ class Names:
         if device in self.archmap.too_old_pci:
             return {TOO_OLD}
         return {self.archmap.pci[device].name} if device in self.archmap.pci else set()
-
-    def graphics_core(self, version: str) -> set[str]:
-        """By the version that the kernel gives a chip's graphics core, as "11.0.0"."""
-        return {isa.name for isa in self.archmap.isas.values() if version in isa.gc_versions}
 
     def cpu(self, text: str) -> set[str]:
         """The graphics of the Ryzen or Athlon that the text names."""
@@ -122,7 +116,9 @@ class Names:
 
     def _spans(self, words: list[str]) -> Iterator[tuple[int, int]]:
         """Where the words name a product, each time by its longest name."""
-        start = len(words) if _OTHER_MAKERS.intersection(words) else 0
+        if _OTHER_MAKERS.intersection(words):
+            return
+        start = 0
         while start < len(words):
             for end in range(min(len(words), start + 6), start, -1):
                 known = "".join(words[start:end]) in self._products
@@ -142,20 +138,19 @@ class Names:
             return by_chip
         listed = products.partition("]")[0] if bracket else chip
         by_product = set().union(*(self.product(name) for name in listed.split("/")[:20]))
-        return (by_chip & by_product or by_chip) if by_chip else by_product
+        return (by_chip & by_product) or by_chip or by_product
 
     def typed(self, text: str) -> set[str]:
         """By what a person typed, which may be either kind of name, or a shop's title."""
         text = _VENDOR.sub("", text)
         if "[" in text:
             return self.device(text)
-        trimmed = _TRIMMINGS.sub(" ", text.lower())
-        exact = self._exact(_key(text))
-        if not exact and _CPU.search(text):
-            return self._beside_cpu(text)
-        if not exact and (found := self._sole_product(text)):
+        if found := self._exact(text):
             return found
-        found = exact or self._exact(_key(trimmed)) or self._sole_product(trimmed)
+        if _CPU.search(text):
+            return self._beside_cpu(text)
+        trimmed = _TRIMMINGS.sub(" ", text.lower())
+        found = self._sole_product(text) or self._exact(trimmed) or self._sole_product(trimmed)
         # 7840HS can only be a Ryzen, but Intel too has processors like the 7500U.
         if not found and re.fullmatch(r"\d{4}(?:hs|x3d|g|ge)|(?:hx)3\d\d", _key(text)):
             return self._cpus.get(_key(text).removeprefix("hx"), set())
@@ -170,9 +165,9 @@ class Names:
             return self._sole_product(rest)
         return self.cpu(text)
 
-    def _exact(self, key: str) -> set[str]:
+    def _exact(self, text: str) -> set[str]:
         tables = (self._codenames, self._products, self._short)
-        return {isa for table in tables for isa in table.get(key, ())}
+        return {isa for table in tables for isa in table.get(_key(text), ())}
 
     def _sole_product(self, text: str) -> set[str]:
         """As `product`, but nothing if the other words could mean a further or different GPU."""
@@ -185,13 +180,13 @@ class Names:
         if rest & {"rx", "mi"} or (desktop and rest & _MOBILE):
             return set()
         found = self.product(text)
-        shortened = (  # as the second in "780M / 7700S"
-            self._short.get("".join(words[start:end]))
-            for start in range(len(words))
-            for end in range(start + 2, start + 4)
-            if start not in named
-        )
-        return set() if any(isas and not isas & found for isas in shortened) else found
+        # A second GPU may be named without its series, as in "780M / 7700S".
+        for start in set(range(len(words))) - named:
+            for length in (2, 3):
+                isas = self._short.get("".join(words[start : start + length]))
+                if isas and not isas & found:
+                    return set()
+        return found
 
     def settle(self, gpu: Gpu, isas: Iterable[str]) -> Gpu:
         """The GPU with its ISA, if `isas` leaves just one."""
@@ -299,7 +294,8 @@ def split_names(texts: Iterable[str]) -> Iterator[str]:
             # A space divides ISAs, but not a product from its ISA.
             several = len(_EMBEDDED_TARGET.findall(name)) > 1 or "-generic" in name
             names += re.split(r"(?i)\s+(?=gfx)", name.strip()) if several else [name.strip()]
-        yield from list(filter(None, names)) or names
+        # A text with no name at all stays, so that identify() refuses it.
+        yield from [name for name in names if name] or names
 
 
 def survey_names(archmap: ArchMap, texts: Iterable[str]) -> Survey:

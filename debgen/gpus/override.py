@@ -68,9 +68,8 @@ def settings(
     if not values:
         return {}
     first = next(iter(values.values()))
-    if all(
-        gpu.target and archmap.fit(Target(first.name), gpu.target, override=True) for gpu in gpus
-    ):
+    code = Target(first.name)
+    if all(gpu.target and archmap.fit(code, gpu.target, override=True) for gpu in gpus):
         return {OVERRIDE: first.dotted}
     if not (works_per_gpu(suite) and all(gpu.nodes for gpu in values)):
         return None

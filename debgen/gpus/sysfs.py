@@ -114,36 +114,43 @@ def _pci_gpu(archmap: ArchMap, path: str) -> Gpu | None:
         address=os.path.basename(path),
         driver=os.path.basename(os.readlink(driver)) if os.path.islink(driver) else None,
     )
-    for block in ("GC", "11"):
+    for block in ("GC", "11"):  # the graphics core, by its name or its number
         directory = f"{path}/ip_discovery/die/0/{block}/0"
         version = ".".join(_value(f"{directory}/{part}") for part in ("major", "minor", "revision"))
-        for isa in archmap.isas.values():
-            if version in isa.gc_versions:
-                return with_isa(replace(gpu, source="ip_discovery"), isa)
+        if isa := archmap.gc.get(version):
+            return with_isa(replace(gpu, source="ip_discovery"), isa)
     return by_pci_id(archmap, gpu)
 
 
 def _merge(cards: list[Gpu], on_bus: list[Gpu], hidden: int) -> list[Gpu]:
     """The cards that KFD knows, and then those that have no node."""
-    rest = {gpu.address: gpu for gpu in on_bus}
-    twins = [rest.pop(card.address, None) for card in cards]
+    unmatched = {gpu.address: gpu for gpu in on_bus}
+    by_address = [unmatched.pop(card.address, None) for card in cards]
     gpus = []
-    for card, twin in zip(cards, twins, strict=True):
-        if twin is None:  # an old kernel gives no domain
-            same = (g for g in rest.values() if card.pci_id in (g.pci_id, None) and not g.vfio)
-            twin = next((g for g in same if card.pci_id or g.isa == card.isa), None)
-            rest.pop(twin.address if twin else None, None)
-        if twin and card.isa is None and not card.name.startswith("gfx"):
-            card = replace(
-                twin, simds=card.simds, indexes=card.indexes, uuids=card.uuids, nodes=card.nodes
-            )
-        elif twin:
-            name = twin.name if twin.isa == card.isa and card.isa else card.name
-            card = replace(card, name=name, address=twin.address, driver=twin.driver)
-        gpus.append(card)
-    return gpus + [
-        replace(gpu, hidden=hidden > 0 and gpu.driver in ("amdgpu", None)) for gpu in rest.values()
-    ]
+    for card, device in zip(cards, by_address, strict=True):
+        if device is None:  # An old kernel gives no domain, so the address may not match.
+            device = next((gpu for gpu in unmatched.values() if _is_alike(card, gpu)), None)
+            if device:
+                del unmatched[device.address]
+        gpus.append(_combined(card, device) if device else card)
+    for gpu in unmatched.values():
+        gpus.append(replace(gpu, hidden=hidden > 0 and gpu.driver in ("amdgpu", None)))
+    return gpus
+
+
+def _is_alike(card: Gpu, device: Gpu) -> bool:
+    is_same_chip = card.pci_id == device.pci_id if card.pci_id else card.isa == device.isa
+    return is_same_chip and not device.vfio
+
+
+def _combined(card: Gpu, device: Gpu) -> Gpu:
+    """One GPU, as KFD and the PCI list show it. KFD's ISA wins, even one that the map lacks."""
+    if card.isa is None and not card.name.startswith("gfx"):
+        return replace(
+            device, simds=card.simds, indexes=card.indexes, uuids=card.uuids, nodes=card.nodes
+        )
+    name = device.name if card.isa and device.isa == card.isa else card.name
+    return replace(card, name=name, address=device.address, driver=device.driver)
 
 
 def _is_wsl(sysfs: str, devices: list[str]) -> bool:

@@ -21,15 +21,15 @@ def combinable(targets: Sequence[Target]) -> list[Target]:
     """The targets, each once, as one compiler run accepts them.
 
     clang refuses gfx90a beside gfx90a:xnack+: a feature must be named in all of an ISA's targets
-    or in none. Code that leaves it open runs with both settings, so it is dropped.
+    or in none. So a feature that only some name is dropped: the code then runs with both settings.
     """
     combined = []
     for target in targets:
-        siblings = [
-            dict(other.features) for other in targets if other.processor == target.processor
-        ]
-        shared = [f for f in target.features if all(f[0] in sibling for sibling in siblings)]
-        combined.append(Target(target.processor, tuple(shared)))
+        shared = target.features
+        for other in targets:
+            if other.processor == target.processor:
+                shared = tuple((name, on) for name, on in shared if name in dict(other.features))
+        combined.append(Target(target.processor, shared))
     return list(dict.fromkeys(combined))
 
 

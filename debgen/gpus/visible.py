@@ -63,18 +63,16 @@ def settings(environment: Mapping[str, str]) -> list[str]:
     return [f"{name}={environment[name][:80]!r}" for name in names if name in environment]
 
 
-def export(indexes: Iterable[int], environment: Mapping[str, str]) -> str:
-    """The command that leaves these devices. HIP's own list would then count among them."""
-    unset = " ".join(name for name in (HIP, CUDA) if name in environment)
-    command = f"export {ROCR}={','.join(map(str, indexes))}"
-    return f"unset {unset}; {command}" if unset else command
-
-
 def hiding(gpus: Sequence[Gpu], kept: Sequence[Gpu], environment: Mapping[str, str]) -> str | None:
     """The command that hides all GPUs but `kept`. None if that is all, or they have no numbers."""
     indexes = sorted(index for gpu in kept for index in gpu.indexes)
     others = [gpu for gpu in gpus if gpu.indexes and gpu not in kept]
-    return export(indexes, environment) if indexes and others else None
+    if not (indexes and others):
+        return None
+    command = f"export {ROCR}={','.join(map(str, indexes))}"
+    # HIP's own list would count among the devices that are left, so it has to go.
+    unset = " ".join(name for name in (HIP, CUDA) if name in environment)
+    return f"unset {unset}; {command}" if unset else command
 
 
 def _select_as_rocr(among: list[Device], value: str) -> list[Device]:

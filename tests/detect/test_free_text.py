@@ -221,6 +221,14 @@ def test_an_integrated_gpu_gets_no_package_while_there_is_doubt(archmap):
     assert choose(archmap, survey).groups == ()
 
 
+@pytest.mark.parametrize("beside", ["", RAPHAEL, NAVI31])
+@pytest.mark.parametrize("name", ["AMD Radeon RX 6700 XT", "AMD Instinct MI300A", "Radeon RX 9999"])
+def test_a_second_card_of_one_kind_changes_no_answer(archmap, beside, name):
+    one = choose(archmap, read_report(archmap, f"{beside}Device 0: {name}\n"))
+    two = choose(archmap, read_report(archmap, f"{beside}Device 0: {name}\nDevice 1: {name}\n"))
+    assert (two.status, two.groups) == (one.status, one.groups)
+
+
 def test_a_flood_of_names_is_refused(archmap):
     with pytest.raises(UserError, match="more than 20,000 times"):
         read_report(archmap, "x gfx906 " * 20_001)

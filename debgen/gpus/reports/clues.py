@@ -195,7 +195,9 @@ def _driver_chip(names: Names, match: re.Match[str]) -> Clue | None:
     chip = re.sub(r"(?i)_r\d$", "", chip)  # Mesa adds a revision to some: gfx1103_r1.
     # Mesa calls a whole family by its first member's name: every MI300 is its gfx940.
     isas = {names.archmap.isas[isa].revision_of or isa for isa in _isa(names, chip)}
-    isas = isas or names.graphics_core(chip.replace("_", ".")) or names.device(chip)
+    if not isas:
+        by_core = names.archmap.gc.get(chip.replace("_", "."))
+        isas = {by_core.name} if by_core else names.device(chip)
     return Clue(Kind.CHIP, chip, frozenset(isas), reported=True) if isas else None
 
 

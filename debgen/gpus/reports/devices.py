@@ -32,7 +32,8 @@ class Device:
         """The ISAs that it may have, by the best clue that no override changes."""
         isas: frozenset[str] = frozenset()
         for clue in (self.clues[kind] for kind in _HARDWARE if kind in self.clues):
-            isas = isas & clue.isas or isas or clue.isas
+            # A lesser clue narrows a better one down, and is ignored if it contradicts that.
+            isas = (isas & clue.isas) or isas or clue.isas
         return isas
 
     @property

@@ -14,7 +14,10 @@ REPORTED = "report"  # a Gpu's source, if a program printed it
 
 
 def distinct(archmap: ArchMap, gpus: Iterable[Gpu]) -> list[Gpu]:
-    """GPUs that are alike count as one, unless their addresses differ."""
+    """GPUs that are alike count as one, unless their addresses differ.
+
+    A text may show one card many times, and two such cards need the same packages as one.
+    """
     found: list[Gpu] = []
     # Those with an ISA go first, so that a vague name can be taken for one of them.
     for gpu in sorted(gpus, key=lambda gpu: (gpu.unknown, gpu.address is None)):
