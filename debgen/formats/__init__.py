@@ -1,26 +1,7 @@
 """GPU code inside ELF files, offload bundles, static archives, .debs, wheels and directories.
 
-Nothing here needs ROCm. Import from the modules, so that a command loads only what it uses.
-
-    scan.read_path(path, archmap, Scan(...)) -> Contents    any input, told by its contents
-    scan.read_joined(path, archmap, ...)     -> Contents    the same, with cut files' packs
-    scan.read_deb(path, archmap, Scan(...))  -> Contents    a .deb, in one pass
-    deb.read_control(path)                   -> DebControl  its control.tar alone, at once
-
-    Scan(symbols=True, want=lambda member: member.path.endswith(".manifest"), progress=callback)
-
-`model` has what comes back, each field explained:
-
-    Contents   kind, control, members
-    DebControl fields (any letter case), files (shlibs, symbols, md5sums, scripts: bytes)
-    Member     path, kind, size, mode, link, named_target, binary, content, error, .bundles
-    Binary     kind, elf, bundles; stub and packs of a cut file; pack, the header of one
-    ElfFacts   machine, type, soname, needed, rpath, runpath, build_id, exports, span
-    Bundle     format, size, entries, .device_entries, .targets
-    Entry      id, target, size, code
-    Code       kind, target, version, debug_bytes, stripped, damage
-
-The other modules:
+Nothing here needs ROCm. Start with `scan`, which reads any input, and `model`, which explains what
+comes back. The other modules:
 
     elf, bundle, ccob, offload, codeobject, pack, stub, ar, deb, debbuild, wheel, tree
                  one format each

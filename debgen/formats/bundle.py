@@ -7,7 +7,7 @@ from debgen.formats import ccob, limits, offload
 from debgen.formats.codeobject import CodeReader
 from debgen.formats.elf import Elf
 from debgen.formats.model import Bundle, Entry
-from debgen.formats.region import CHUNK, Region, Spool, corrupt
+from debgen.formats.region import Region, Spool, corrupt
 from debgen.formats.targets import entry_target
 
 PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -36,11 +36,12 @@ def read_table(region: Region) -> tuple[list[tuple[str, int, int]], int]:
             raise corrupt("a bundle entry's ID is not text")
         rows.append((entry_id, offset, size))
         end += 24 + id_size
-    for offset, size in sorted(row[1:] for row in rows if row[2]):
+    for offset, size in sorted((offset, size) for _, offset, size in rows if size):
         if offset < end:
             raise corrupt("the entries of a bundle overlap")
         end = offset + size
-    region.part(0, max([end, *(row[1] for row in rows)]), "a bundle")
+    # Empty entries too must lie within the region.
+    region.part(0, max([end, *(offset for _, offset, _ in rows)]), "a bundle")
     return rows, end
 
 
@@ -60,11 +61,11 @@ class BundleReader:
         while offset < region.size:
             count += 1
             limits.check(count, limits.BUNDLES, "the number of bundles")
-            bundle, plain = self.read(region.rest(offset), base + offset)
+            bundle, plain = self._read(region.rest(offset), base + offset)
             yield bundle, plain
             offset = region.skip_zeros(offset + bundle.size)
 
-    def read(self, region: Region, base: int) -> tuple[Bundle, Region]:
+    def _read(self, region: Region, base: int) -> tuple[Bundle, Region]:
         """The bundle at the start of `region`, and its unpacked form."""
         inflated = ccob.inflate(region, self._spool) if region.peek(0, 4) == COMPRESSED else None
         plain = inflated.plain if inflated else region
@@ -82,8 +83,11 @@ class BundleReader:
         return Entry(entry_id, target, offset, size, code)
 
     def in_elf(self, elf: Elf, base: int = 0) -> list[Bundle]:
-        if not any(elf.names):
-            _refuse_hidden_bundles(elf.region)
+        if not any(elf.names) and elf.region.find(b"\0__hipRegisterFatBinary\0") is not None:
+            raise UserError(
+                "this HIP binary has no section names, so its GPU code cannot be located",
+                remedy="use a copy that has its section table",
+            )
         fatbins, offloading = elf.named(FATBIN), elf.named(offload.SECTION)
         # With -fgpu-rdc, an object file has one section per entry, named after it.
         parts = [
@@ -96,7 +100,9 @@ class BundleReader:
         if parts_size + sum(section.size for section in fatbins + offloading) > elf.region.size:
             raise corrupt("the sections with GPU code overlap")
 
-        bundles = [b for s in fatbins for b, _ in self.walk(elf.data(s), base + s.offset)]
+        bundles = []
+        for section in fatbins:
+            bundles += [bundle for bundle, _ in self.walk(elf.data(section), base + section.offset)]
         if parts:
             entries = tuple(self._entry(elf.region, name, s.offset, s.size) for name, s in parts)
             bundles.append(Bundle("sections", base, parts_size, entries))
@@ -109,18 +115,8 @@ class BundleReader:
         return bundles
 
     def _plain_images(self, elf: Elf) -> Iterator[Entry]:
-        """Only their own headers say which target they are for."""
+        """OpenMP's code objects have no ID, so each one's header must give its target."""
         for image in offload.plain_images(elf):
             if self._codes and (code := self._codes.read(image)).target:
                 offset = image.start - elf.region.start
                 yield Entry(str(code.target), code.target, offset, image.size, code)
-
-
-def _refuse_hidden_bundles(region: Region) -> None:
-    """Without section names the bundles cannot be found, and "no GPU code" would be a lie."""
-    for offset in range(0, region.size, CHUNK):
-        if b"\0__hipRegisterFatBinary\0" in region.peek(offset, CHUNK + 32):
-            raise UserError(
-                "this HIP binary has no section names, so its GPU code cannot be located",
-                remedy="use a copy that has its section table",
-            )

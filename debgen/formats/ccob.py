@@ -34,10 +34,11 @@ def inflate(region: Region, spool: Spool) -> Inflated:
             f"a compressed bundle has version {version} and method {method}",
             remedy="debgen reads versions 1 to 3, with zlib (0) or zstd (1)",
         )
-    *stored, size, digest = region.unpack(_HEADERS[version], 0, what)[3:]
+    fields = region.unpack(_HEADERS[version], 0, what)
+    size, digest = fields[-2:]
     header_size = struct.calcsize(_HEADERS[version])
-    if stored:
-        region = region.part(0, max(stored[0], header_size), what)
+    if version > 1:
+        region = region.part(0, max(fields[3], header_size), what)
     limit = min(limits.INFLATED_BYTES, CHUNK + limits.INFLATION * region.size)
     limits.check(size, limit, f"the unpacked size of {what}")
 
@@ -56,7 +57,7 @@ def inflate(region: Region, spool: Spool) -> Inflated:
             raise corrupt(f"{what} does not match the size and checksum in its header")
 
     plain = spool.hold(checked())
-    stored_size = region.size if stored else header_size + packed.position
+    stored_size = region.size if version > 1 else header_size + packed.position
     return Inflated(version, _METHODS[method], stored_size, plain)
 
 

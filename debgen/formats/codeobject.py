@@ -1,6 +1,7 @@
 """AMDGPU code objects: their target, their debug information, and whether they can load."""
 
 import re
+from functools import lru_cache
 
 from debgen.base.errors import UserError
 from debgen.formats import elf
@@ -11,6 +12,7 @@ from debgen.formats.target_id import KnownProcessors, Target
 _OSABI_HSA = b"\x40"
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _FEATURE_SHIFTS = (("sramecc", 10), ("xnack", 8))
+_OFF, _ON = 2, 3  # A feature has two bits. 0 is "absent" and 1 is "any".
 
 
 def is_code_object(head: bytes) -> bool:
@@ -26,7 +28,6 @@ class CodeReader:
     def __init__(self, archmap: KnownProcessors) -> None:
         self._processors = {isa.mach: name for name, isa in archmap.isas.items()}
         self._processors |= {generic.mach: name for name, generic in archmap.generics.items()}
-        self._targets: dict[tuple[int, int], Target] = {}
 
     def read(self, region: Region) -> Code:
         try:
@@ -34,13 +35,12 @@ class CodeReader:
         except UserError as error:
             head = region.peek(0, 4)
             if head == elf.MAGIC:
-                return Code("elf", damage=error.cause)
+                return Code(damage=error.cause)
         if head in _BITCODE:
-            return Code("bitcode")
-        return Code("other", damage="it is not a code object" if head else "it is empty")
+            return Code()
+        return Code(damage="it is not a code object" if head else "it is empty")
 
     def _read_elf(self, code: elf.Elf) -> Code:
-        version = code.ident[8] + 2
         damage = None
         if code.header.machine != elf.EM_AMDGPU:
             damage = "its ELF machine is not AMDGPU, as after a strip that does not know GPU code"
@@ -49,27 +49,26 @@ class CodeReader:
         elif ".strtab" not in code.names:
             damage = "it has no .strtab section, as after llvm-strip, and HIP refuses such code"
         return Code(
-            kind="elf",
-            target=self._target(code, version),
-            version=version,
+            target=self._target(code),
             debug_bytes=code.size_of(".debug_"),
             stripped=".symtab" not in code.names,
             damage=damage,
         )
 
-    def _target(self, code: elf.Elf, version: int) -> Target | None:
+    def _target(self, code: elf.Elf) -> Target | None:
         flags = code.header.flags
-        if known := self._targets.get((flags, version)):
-            return known
         processor = self._processors.get(flags & 0xFF) or _processor_in_note(code)
-        if not processor:
-            return None
-        # From version 4 on, two bits a feature: absent, any, off, on. Before that they say less.
-        bits = [(name, flags >> shift & 3) for name, shift in _FEATURE_SHIFTS if version >= 4]
-        target = Target(processor, tuple((name, value == 3) for name, value in bits if value >= 2))
-        if flags & 0xFF in self._processors:
-            self._targets[flags, version] = target
-        return target
+        version = code.ident[8] + 2  # the ELF header's ABI version counts from version 2
+        return _target_with_features(processor, flags, version) if processor else None
+
+
+@lru_cache(maxsize=256)
+def _target_with_features(processor: str, flags: int, version: int) -> Target:
+    if version < 4:
+        return Target(processor)  # Its flags do not tell "off" from "any".
+    settings = {name: flags >> shift & 3 for name, shift in _FEATURE_SHIFTS}
+    features = [(name, bits == _ON) for name, bits in settings.items() if bits in (_OFF, _ON)]
+    return Target(processor, tuple(features))
 
 
 def _processor_in_note(code: elf.Elf) -> str | None:

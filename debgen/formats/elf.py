@@ -32,11 +32,9 @@ _MACHINES = {
 # The 64-bit layouts, without byte order.
 HEADER, SEGMENT, SECTION, SYMBOL = "HHIQQQIHHHHHH", "IIQQQQQQ", "IIQQQQIIQQ", "IBBHQQ"
 IDENT_SIZE, SECTION_SIZE, DYNAMIC_ENTRY_SIZE = 16, 64, 16
-_KINDS = {
-    MAGIC + bytes((size, order)): (size == 2, "<>"[order - 1])
-    for size in (1, 2)
-    for order in (1, 2)
-}
+_NAME, _OFFSET, _SIZE = 0, 4, 5  # the places of these fields in a Section
+_IS_WIDE = {1: False, 2: True}
+_BYTE_ORDERS = {1: "<", 2: ">"}
 
 
 class Header(NamedTuple):
@@ -125,9 +123,10 @@ class Elf:
     def __init__(self, region: Region) -> None:
         self.region = region
         self.ident = region.read(0, 64, "the ELF header")
-        if self.ident[:6] not in _KINDS:
+        width, order = self.ident[4:6]
+        if not self.ident.startswith(MAGIC) or width not in _IS_WIDE or order not in _BYTE_ORDERS:
             raise corrupt("the ELF header is not valid")
-        self.wide, self.order = _KINDS[self.ident[:6]]
+        self.wide, self.order = _IS_WIDE[width], _BYTE_ORDERS[order]
         self.header = Header._make(struct.unpack_from(self._layout(HEADER), self.ident, IDENT_SIZE))
         # A library holds a thousand code objects, so Sections are made only when asked for.
         self._rows = self._section_rows()
@@ -152,19 +151,21 @@ class Elf:
         )
         if self.wide:
             return tuple(map(Segment._make, rows))
+        # The 32-bit layout has the flags last but one.
         return tuple(Segment._make((r[0], r[6], *r[1:6], r[7])) for r in rows)
 
     def _section_rows(self) -> list[tuple[int, ...]]:
         header, layout, what = self.header, self._layout(SECTION), "the ELF section table"
         if not header.shoff:
             return []
+        # A count that is too large for the header is stored as the first section's size.
         count = header.shnum or Section(*self.region.unpack(layout, header.shoff, what)).size
         limits.check(count, limits.SECTIONS, "the number of ELF sections")
         table = self._table(layout, header.shoff, count, header.shentsize, what)
         rows, end = list(struct.iter_unpack(layout, table)), self.region.size
         for row in rows:
-            if row[4] + row[5] > end and Section(*row).in_file:
-                self.data(Section(*row))
+            if row[_OFFSET] + row[_SIZE] > end and Section(*row).in_file:
+                self.data(Section(*row))  # This raises the error.
         return rows
 
     def _section_names(self) -> tuple[str, ...]:
@@ -173,7 +174,7 @@ class Elf:
             return ("",) * len(rows)
         table = self._string_table(Section(*rows[0]).link if index == _SHN_XINDEX else index)
         read = _remembered_names if len(table) < 1024 and len(rows) < 64 else _names
-        return read(table, tuple([row[0] for row in rows]))
+        return read(table, tuple([row[_NAME] for row in rows]))
 
     @cached_property
     def sections(self) -> tuple[Section, ...]:
@@ -181,7 +182,7 @@ class Elf:
 
     def size_of(self, prefix: str) -> int:
         """The total size of the sections whose names start like this."""
-        return sum([self._rows[index][5] for index in _starting(self.names, prefix)])
+        return sum([self._rows[index][_SIZE] for index in _starting(self.names, prefix)])
 
     def named(self, name: str) -> list[Section]:
         """The sections of this name that have contents."""
@@ -213,6 +214,7 @@ class Elf:
         rows = struct.iter_unpack(layout, self.table(section, struct.calcsize(layout)))
         if self.wide:
             return map(Symbol._make, rows)
+        # The 32-bit layout has the value and the size after the name.
         return (Symbol._make((r[0], *r[3:], *r[1:3])) for r in rows)
 
     @cached_property
@@ -256,7 +258,7 @@ class Elf:
                 if number and not symbol.section:
                     yield number, strings.at(symbol.name_offset), symbol
 
-    def facts(self, *, symbols: bool) -> ElfFacts:
+    def facts(self) -> ElfFacts:
         section = self.first(SHT_DYNAMIC)
         strings = self.strings(section.link) if section else Strings(b"")
 
@@ -268,16 +270,16 @@ class Elf:
 
         header = self.header
         loads = [segment for segment in self.segments if segment.type == PT_LOAD]
+        lowest = min((load.address for load in loads), default=0)
+        highest = max((load.address + load.memory_size for load in loads), default=0)
+        is_pie = dict(self.dynamic).get(DT_FLAGS_1, 0) & _DF_1_PIE
         kind = {ET_REL: "object", ET_EXEC: "program", ET_DYN: "shared"}.get(header.type, "other")
         return ElfFacts(
             machine=_MACHINES.get((header.machine, self.order), f"machine-{header.machine}"),
-            type="program" if dict(self.dynamic).get(DT_FLAGS_1, 0) & _DF_1_PIE else kind,
+            type="program" if is_pie else kind,
             soname=next(iter(texts(DT_SONAME)), None),
             needed=texts(DT_NEEDED),
             rpath=paths(DT_RPATH),
             runpath=paths(DT_RUNPATH),
-            build_id=self.build_id(),
-            exports=self.exports() if symbols else frozenset(),
-            span=max((s.address + s.memory_size for s in loads), default=0)
-            - min((s.address for s in loads), default=0),
+            span=highest - lowest,
         )

@@ -27,8 +27,8 @@ def choose(codes: Codes, *, compress: bool, on_demand: bool) -> tuple[int, ...]:
     small, large = _filled_up_to(codes, SMALL), _filled_up_to(codes, LARGE)
     if small == large:
         return small
-    saving = 1 - _trial_size(codes, large) / _trial_size(codes, small)
-    return large if saving >= _WORTHWHILE_SAVING else small
+    in_small, in_large = _trial_size(codes, small), _trial_size(codes, large)
+    return large if in_small - in_large >= in_small * _WORTHWHILE_SAVING else small
 
 
 def _filled_up_to(codes: Codes, limit: int) -> tuple[int, ...]:
@@ -43,7 +43,7 @@ def _filled_up_to(codes: Codes, limit: int) -> tuple[int, ...]:
 
 
 def _trial_size(codes: Codes, frames: Sequence[int]) -> int:
-    """That of one pack. The targets differ little in what their bundles share."""
+    """The size of the commonest target's pack. The other targets compress much the same."""
     ((target, _),) = Counter(target for bundle in codes for target in bundle).most_common(1)
     lean = [strip.pieces(bundle[target]) if target in bundle else [] for bundle in codes]
     header = pack.write_data(io.BytesIO(), target, lean, compress=True, frame_numbers=frames)

@@ -1,9 +1,5 @@
 """Put cut files and their packs together again, as the loader does.
 
-    join(members)                   the members of a tree, or of several .debs that are installed
-                                    together: each cut file gets its `packs` and its `bundles`
-    join_on_disk(members, ...)      the same for files on disk, whose packs may lie elsewhere
-
 How far a pack was checked depends on how it was read: see Scan.verify_packs.
 """
 
@@ -18,14 +14,18 @@ from debgen.formats.faults import problem
 from debgen.formats.model import LEFT_OUT, Bundle, Entry, JoinedPack, Member
 from debgen.formats.stub import Stub, StubPack
 
-# Given a cut file and one of its packs, the files that may be that pack, the likeliest first.
-Finder = Callable[[Member, StubPack], list[Member]]
+# Given a cut file's path, its stub and a pack's name, the files that may be it, the best first.
+Finder = Callable[[str, Stub, str], list[Member]]
 
 
 def join(members: Iterable[Member]) -> list[Member]:
-    """The same members in the same order. A pack that a cut file uses gets its `owner`."""
+    """Each cut file gets its `packs` and `bundles`, and each pack that one uses gets its `owner`.
+
+    The members are those of a tree, or of several .debs that are installed together.
+    """
     members = list(members)
-    return _join(members, _finder_among(members))
+    find = _finder_among(members)
+    return _with_owners([_joined(member, find) for member in members])
 
 
 def join_on_disk(
@@ -40,16 +40,18 @@ def join_on_disk(
     among = _finder_among(members)
     added: dict[str, Member] = {}
 
-    def find(cut: Member, pack: StubPack) -> list[Member]:
-        if found := [member for member in among(cut, pack) if member.kind == "file"]:
+    def find(path: str, stub: Stub, name: str) -> list[Member]:
+        if found := [member for member in among(path, stub, name) if member.kind == "file"]:
             return found
-        for place in _places_on_disk(root, cut, pack, absolute):
+        directories = _directories_on_disk(root, path, stub, absolute)
+        places = [os.path.join(directory, name) for directory in directories]
+        for place in places:
             if place not in added and os.path.lexists(place):
                 added[place] = replace(read(place), path=os.path.relpath(place, root))
-            found += [added[place]] if place in added else []
-        return found
+        return [added[place] for place in places if place in added]
 
-    return _join(members, find, added)
+    joined = [_joined(member, find) for member in members]
+    return _with_owners([*joined, *added.values()])
 
 
 def behind_links(file: Member, by_path: Mapping[str, Member]) -> Member:
@@ -69,32 +71,25 @@ def behind_links(file: Member, by_path: Mapping[str, Member]) -> Member:
     return replace(found, path=file.path, named_target=file.named_target or found.named_target)
 
 
-def _stub(cut: Member) -> Stub:
-    assert cut.stub
-    return cut.stub
+def _beside(path: str, stub: Stub) -> str:
+    """The packs' directory, for a cut file that was opened by this path."""
+    return posixpath.normpath(posixpath.join(posixpath.dirname(path), stub.relative_directory))
 
 
-def _beside(cut: Member) -> str:
-    directory = posixpath.join(posixpath.dirname(cut.path), _stub(cut).relative_directory)
-    return posixpath.normpath(directory)
-
-
-def _places_on_disk(root: str, cut: Member, pack: StubPack, absolute: bool) -> list[str]:
-    stub = _stub(cut)
-    path = os.path.join(root, cut.path)
+def _directories_on_disk(root: str, path: str, stub: Stub, absolute: bool) -> list[str]:
+    full = os.path.join(root, path)
     # If the file is reached through a link, the packs may lie beside either.
-    homes = dict.fromkeys(map(os.path.dirname, [os.path.realpath(path), os.path.abspath(path)]))
-    directories = [os.path.normpath(os.path.join(home, stub.relative_directory)) for home in homes]
+    directories = [_beside(os.path.realpath(full), stub), _beside(os.path.abspath(full), stub)]
     # A file that lies at its installed place is in an image, which cannot use this machine's packs.
-    if absolute and _beside(cut) != stub.directory.strip("/"):
+    if absolute and _beside(path, stub) != stub.directory.strip("/"):
         directories.append(os.path.join("/", stub.directory))
-    return [os.path.join(directory, pack.file) for directory in directories]
+    return directories
 
 
 def _finder_among(members: Sequence[Member]) -> Finder:
     by_path = {member.path: member for member in members}
     # Two packages may ship the same path, as when versions are mixed.
-    all_at = defaultdict(list)
+    all_at: dict[str, list[Member]] = defaultdict(list)
     for member in members:
         all_at[member.path].append(member)
     # The loader also looks beside the link that a library was opened by.
@@ -104,53 +99,51 @@ def _finder_among(members: Sequence[Member]) -> Finder:
         if member.kind == "symlink" and ".so" in member.path:
             links_to[links.follow(member.path, read_link).end].append(member.path)
 
-    def find(cut: Member, pack: StubPack) -> list[Member]:
-        beside_links = [_beside(replace(cut, path=path)) for path in links_to[cut.path]]
-        directories = dict.fromkeys([_beside(cut), *beside_links, _stub(cut).directory.strip("/")])
-        paths = [posixpath.join(directory, pack.file) for directory in directories]
-        return [behind_links(found, by_path) for path in paths for found in all_at.get(path, [])]
+    def find(path: str, stub: Stub, name: str) -> list[Member]:
+        directories = [_beside(each, stub) for each in (path, *links_to[path])]
+        directories.append(stub.directory.strip("/"))
+        places = dict.fromkeys(posixpath.join(directory, name) for directory in directories)
+        return [behind_links(found, by_path) for place in places for found in all_at[place]]
 
     return find
 
 
-def _join(
-    members: Sequence[Member], find: Finder, added: Mapping[str, Member] | None = None
-) -> list[Member]:
-    joined = [_joined(member, find) if member.stub else member for member in members]
-    owners = {member.stub.id: member.path for member in joined if member.stub}
-    joined += (added or {}).values()
+def _with_owners(members: Sequence[Member]) -> list[Member]:
+    owners = {member.stub.id: member.path for member in members if member.stub}
     return [
         replace(member, owner=owners.get(member.pack.id)) if member.pack else member
-        for member in joined
+        for member in members
     ]
 
 
 def _joined(cut: Member, find: Finder) -> Member:
-    assert cut.binary
-    stub = _stub(cut)
-    packs, files = [], {}
+    if not (cut.binary and cut.stub):
+        return cut
+    stub = cut.stub
+    packs, sound_files = [], {}
     for number, pack in enumerate(stub.packs):
-        judged = [(_judge(stub, pack, file), file) for file in _candidates(cut, pack, find)]
-        sound = [pair for pair in judged if pair[0].state == "ok"]
-        if sound:
-            files[number] = sound[0][1]
-        packs.append((sound or judged)[0][0] if judged else _missing(cut, pack))
-    binary = cut.binary._replace(bundles=_bundles(stub, files), packs=tuple(packs))
+        if pack.place == "file":
+            files = find(cut.path, stub, pack.file)
+        else:
+            inside = [file for file in cut.binary.inside if file.named_target == pack.target]
+            files = [replace(file, path=cut.path) for file in inside]
+        # The loader takes the first sound file. If there is none, the first one's fault is told.
+        verdicts = [_judge(stub, pack, file) for file in files]
+        states = [verdict.state for verdict in verdicts]
+        if "ok" in states:
+            sound_files[number] = files[states.index("ok")]
+            packs.append(verdicts[states.index("ok")])
+        else:
+            packs.append(verdicts[0] if verdicts else _missing(cut.path, stub, pack))
+    binary = cut.binary._replace(bundles=_bundles(stub, sound_files), packs=tuple(packs))
     return replace(cut, binary=binary)
 
 
-def _candidates(cut: Member, pack: StubPack, find: Finder) -> list[Member]:
-    assert cut.binary
-    if pack.place == "file":
-        return find(cut, pack)
-    return [replace(m, path=cut.path) for m in cut.binary.inside if m.named_target == pack.target]
-
-
-def _missing(cut: Member, pack: StubPack) -> JoinedPack:
+def _missing(path: str, stub: Stub, pack: StubPack) -> JoinedPack:
     if pack.place == "dropped":
-        return JoinedPack(pack.target, pack.package, cut.path, "missing", LEFT_OUT)
-    path = posixpath.join(_stub(cut).directory.strip("/"), pack.file)
-    return JoinedPack(pack.target, pack.package, path, "missing", "it is not there")
+        return JoinedPack(pack.target, pack.package, path, "missing", LEFT_OUT)
+    place = posixpath.join(stub.directory.strip("/"), pack.file)
+    return JoinedPack(pack.target, pack.package, place, "missing", "it is not there")
 
 
 def _judge(stub: Stub, pack: StubPack, file: Member) -> JoinedPack:

@@ -17,6 +17,7 @@ To teach debgen another library's files:
 4. Add paths to tests/formats/test_kernelfiles.py, and the library to the list in docs/addon.md.
 """
 
+import fnmatch
 import re
 from typing import NamedTuple
 
@@ -88,7 +89,7 @@ def _miopen(path: str, archmap: KnownProcessors) -> KernelFile | None:
 
 
 _AOTRITON_DIRECTORY = re.compile(
-    r"(?P<above>(?:.*/)?aotriton\.images/)amd-(?P<family>gfx[0-9a-fx]{3,4})(?:/.*)?"
+    r"(?P<above>(?:.*/)?aotriton\.images/)amd-gfx(?P<digits>[0-9a-fx]{3,4})(?:/.*)?"
 )
 
 
@@ -97,8 +98,8 @@ def _aotriton(path: str, archmap: KnownProcessors) -> KernelFile | None:
     match = _AOTRITON_DIRECTORY.fullmatch(path)
     if not match:
         return None
-    pattern = "gfx" + match["family"].removeprefix("gfx").replace("x", "[0-9a-f]")
-    targets = tuple(Target(isa) for isa in archmap.isas if re.fullmatch(pattern, isa))
+    wildcard = "gfx" + match["digits"].replace("x", "?")
+    targets = tuple(map(Target, fnmatch.filter(archmap.isas, wildcard)))
     if not targets:
         return None  # Newer than the map, so there is no telling which GPUs it is for.
     is_code = path.endswith((".aks2", ".zip", ".hsaco"))

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 from debgen.formats import links
 from debgen.formats.model import Member
 
-# Members may lie above the root, as ../rocblas/library does. So the root is put this far down.
+# A member may lie above the root, as ../rocblas/library does. So that links.follow() can get
+# there, the listing is kept under 16 made-up directories.
 _ROOT = "/".join(["(above)"] * 16)
+_NOWHERE = "(nowhere)"  # where links that go round in a circle lead
 
 
 class Listing:
@@ -17,7 +19,7 @@ class Listing:
     def __init__(self, members: Iterable[Member]) -> None:
         self._members: dict[str, Member] = {}
         self._names: dict[str, set[str]] = defaultdict(set)
-        self._directories: dict[str, str] = {}  # where each one that was asked for leads
+        self._directories: dict[str, str] = {}  # a cache of where their paths lead
         for member in members:
             key = _key(member.path)
             self._members[key] = member
@@ -63,7 +65,7 @@ class Listing:
         return posixpath.normpath(f"{self._directories[directory]}/{name}")
 
     def _end(self, path: str) -> str:
-        return links.follow(f"{_ROOT}/{path}", self._read_link).end or ""
+        return links.follow(f"{_ROOT}/{path}", self._read_link).end or _NOWHERE
 
     def _read_link(self, key: str) -> str | None:
         member = self._members.get(key)

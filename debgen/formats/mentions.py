@@ -49,9 +49,8 @@ _MAPS = {0xDE: 2, 0xDF: 4}
 
 
 def reader_name(member: Member) -> str | None:
-    """ "rocblas", "hipblaslt", "hipsparselt" or "aotriton", if this file is that library."""
-    facts = member.binary.elf if member.binary else None
-    match = _READER.match(facts.soname or "") if facts else None
+    """Which library this file is, if any: "rocblas", "hipblaslt", "hipsparselt" or "aotriton"."""
+    match = _READER.match(member.soname)
     return match[1] if match else None
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Literal, NamedTuple
 
+from debgen.base.errors import UserError
 from debgen.formats.pack import PackHeader
 from debgen.formats.region import Region
 from debgen.formats.stub import Stub
@@ -21,9 +22,7 @@ LEFT_OUT = "it was left out"  # JoinedPack.cause
 class Code(NamedTuple):
     """What one code object says of itself."""
 
-    kind: Literal["elf", "bitcode", "other"]
     target: Target | None = None  # from the ELF header, which is what the loader believes
-    version: int | None = None  # the code object version: 4, 5, 6
     debug_bytes: int = 0
     stripped: bool = False  # it has no .symtab; while its .strtab is left, it still loads
     damage: str | None = None  # why it cannot load: empty, cut short, or spoilt by strip
@@ -40,11 +39,14 @@ class Entry(NamedTuple):
 class Bundle(NamedTuple):
     """The device code of one translation unit. A GPU needs an entry in every bundle.
 
-    `format` is one of target_id.BUNDLE_FORMATS for what a runtime unbundles. Otherwise it is "bare"
-    (a lone code object), "sections" (an object file from -fgpu-rdc), "offload-binary" (an object
-    file from the new driver, or clang's OpenMP) or "openmp" (GCC's).
-    A pack has one of format "pack" for each code object, and
-    a cut file that was joined to its packs has its own back as "cut", of size 0.
+    `format` is one of target_id.BUNDLE_FORMATS for what a runtime unbundles. Otherwise it is:
+
+    bare            a lone code object
+    sections        an object file from -fgpu-rdc
+    offload-binary  an object file from clang's new driver, or clang's OpenMP
+    openmp          GCC's OpenMP
+    pack            one code object of a pack
+    cut             a bundle of a cut file that was joined to its packs; its size is 0
     """
 
     format: str
@@ -77,24 +79,18 @@ class ElfFacts(NamedTuple):
     needed: tuple[str, ...]
     rpath: tuple[str, ...]
     runpath: tuple[str, ...]
-    build_id: str | None
-    exports: frozenset[str]  # defined dynamic symbols; empty without Scan.symbols
     span: int  # from the lowest loaded address to the highest: it must stay under 2 GiB
     tensile_reading: Reading | None = None  # of rocBLAS and hipBLASLt, told by their SONAME
-
-    @property
-    def reads_compressed_files(self) -> bool:
-        return self.tensile_reading == Reading.THROUGH_LOADER
 
 
 class JoinedPack(NamedTuple):
     """What the loader would find of one pack that a cut file names."""
 
     target: Target
-    package: str  # that ships it, says the cut file
+    package: str  # the one that ships it, according to the cut file
     path: str  # where it was found, or else where it belongs
     state: Literal["ok", "missing", "foreign", "damaged"]
-    cause: str  # unless it is ok
+    cause: str  # why it is not ok
 
     @property
     def is_left_out(self) -> bool:
@@ -153,6 +149,17 @@ class Member:
     # Of some plain Tensile files, with Scan.measure: its size once compressed.
     compressed_size: int | None = None
 
+    def with_error(self, error: UserError) -> "Member":
+        return replace(self, error=error.cause, remedy=error.remedy)
+
+    @property
+    def elf(self) -> ElfFacts | None:
+        return self.binary.elf if self.binary else None
+
+    @property
+    def soname(self) -> str:
+        return (self.elf.soname or "") if self.elf else ""
+
     @property
     def bundles(self) -> tuple[Bundle, ...]:
         return self.binary.bundles if self.binary else ()
@@ -186,7 +193,6 @@ class Contents(NamedTuple):
 class Scan(NamedTuple):
     """What to gather besides the GPU code. `want` sees a file's Member before it is read."""
 
-    symbols: bool = False
     want: Callable[[Member], bool] | None = None
     progress: Progress | None = None
     # Unpack all packs, or those of some targets, to check their checksums and their code.

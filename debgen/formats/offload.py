@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from debgen.base.errors import UserError
 from debgen.formats import elf, limits
-from debgen.formats.region import CHUNK, Region, corrupt
+from debgen.formats.region import Region, corrupt
 
 SECTION = ".llvm.offloading"
 
@@ -62,7 +62,7 @@ def _image(binary: Region, entry: int, string_entry: str) -> Image | None:
         _text(binary, key): _text(binary, value)
         for key, value in struct.iter_unpack(string_entry, table)
     }
-    binary.part(offset, size, _WHAT)
+    binary.part(offset, size, _WHAT)  # The image must lie within it.
     return Image(f"offload-{keys.get('triple', '')}--{keys.get('arch', '')}", offset, size)
 
 
@@ -77,7 +77,7 @@ def plain_images(file: elf.Elf) -> Iterator[Region]:
     count = 0
     for section in file.named(".rodata")[:1] + file.named(".data")[:1]:
         rest = file.data(section)
-        while (start := _find(rest, _CODE_OBJECT_START)) is not None:
+        while (start := rest.find(_CODE_OBJECT_START)) is not None:
             count += 1
             limits.check(count, limits.BUNDLES, "the number of offload images")
             rest = rest.rest(start)
@@ -89,11 +89,3 @@ def plain_images(file: elf.Elf) -> Iterator[Region]:
                 rest = rest.rest(size)
             else:
                 rest = rest.rest(1)
-
-
-def _find(region: Region, text: bytes) -> int | None:
-    for offset in range(0, region.size, CHUNK):
-        found = region.peek(offset, CHUNK + len(text)).find(text)
-        if found >= 0:
-            return offset + found
-    return None

@@ -63,6 +63,13 @@ class Region(NamedTuple):
         for offset in range(0, self.size, CHUNK):
             yield self.peek(offset, CHUNK)
 
+    def find(self, text: bytes) -> int | None:
+        for offset in range(0, self.size, CHUNK):
+            found = self.peek(offset, CHUNK + len(text)).find(text)
+            if found >= 0:
+                return offset + found
+        return None
+
     def skip_zeros(self, offset: int) -> int:
         """The first offset from this one on that holds no zero byte, or the size."""
         while data := self.peek(offset, 8192):
@@ -146,7 +153,10 @@ class Spool:
                 break
         else:
             return Region.of(b"".join(first))
-        file = self._file = self._file or self._create()
+        if self._file is None:
+            directory = self._directory or scratch_space()
+            self._file = tempfile.TemporaryFile(dir=directory)  # noqa: SIM115
+        file = self._file
         try:
             file.seek(0)
             file.writelines(first)
@@ -157,9 +167,6 @@ class Spool:
             error.strerror = f"cannot write a temporary file: {error.strerror}; {remedy}"
             raise
         return Region(file.fileno(), 0, file.tell())
-
-    def _create(self) -> IO[bytes]:
-        return tempfile.TemporaryFile(dir=self._directory or scratch_space())
 
     def __enter__(self) -> "Spool":
         return self

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from typing import Literal
@@ -35,6 +36,7 @@ HEAD_SIZE = 32
 _DEB = ar.MAGIC + b"debian-binary"
 _KPACK_MARK = ".rocm_kpack_ref"
 _TENSILE_INDEX = re.compile(r"TensileLibrary(?:_(?:lazy_)?gfx[^._]*)?\.dat")
+_CODE_SUFFIX = re.compile("|".join(rf"{re.escape(suffix)}\b" for suffix in CODE_SUFFIXES))
 _DEFAULT = Scan()
 
 
@@ -56,11 +58,11 @@ def input_kind(path: str | os.PathLike[str]) -> Literal["file", "deb", "wheel", 
             )
         if head.startswith(b"!<thin>\n"):
             raise UserError("a thin archive holds no code", remedy="name its object files")
+        if not head:
+            raise UserError("the file is empty", remedy="download or build it again")
         raise UserError(
-            "not an ELF file, static archive, offload bundle, .deb or wheel"
-            if head
-            else "the file is empty",
-            remedy="name one of those, or a directory" if head else "download or build it again",
+            "not an ELF file, static archive, offload bundle, .deb or wheel",
+            remedy="name one of those, or a directory",
         )
 
 
@@ -77,8 +79,7 @@ def read_path(
     kind = input_kind(path)
     if kind == "deb":
         return read_deb(path, archmap, scan)
-    with Spool() as files, Spool() as bundles:
-        scanner = Scanner(archmap, scan, files, bundles)
+    with open_scanner(archmap, scan) as scanner:
         if kind == "directory":
             return Contents(kind, tuple(scanner.directory(os.fspath(path))))
         with open_region(path) as region:
@@ -96,10 +97,8 @@ def read_joined(
     if contents.kind in ("deb", "wheel"):
         return contents._replace(members=tuple(join.join(contents.members)))
     root = os.fspath(path) if contents.kind == "directory" else os.path.dirname(path) or "."
-    with Spool() as files, Spool() as bundles:
-        members = join.join_on_disk(
-            contents.members, root, Scanner(archmap, scan, files, bundles).outside
-        )
+    with open_scanner(archmap, scan) as scanner:
+        members = join.join_on_disk(contents.members, root, scanner.outside)
     return contents._replace(members=tuple(members))
 
 
@@ -107,34 +106,27 @@ def read_files(
     root: str, paths: Iterable[str], archmap: KnownProcessors, scan: Scan = _DEFAULT
 ) -> list[Member]:
     """Those of these paths below `root` that exist, such as an installed package's. Not joined."""
-    with Spool() as files, Spool() as bundles:
-        scanner = Scanner(archmap, scan, files, bundles)
+    with open_scanner(archmap, scan) as scanner:
         return [scanner.on_disk(root, member) for member in tree.listed(root, paths)]
 
 
 def read_deb(
     path: str | os.PathLike[str], archmap: KnownProcessors, scan: Scan = _DEFAULT
 ) -> Contents:
-    with open_region(path) as region, Spool() as files, Spool() as bundles:
-        scanner = Scanner(archmap, scan, files, bundles)
+    with open_region(path) as region, open_scanner(archmap, scan) as scanner:
         control_tar, data_tar = deb.tarballs(region)
         control = deb.control_of(control_tar)
         items = deb.walk(data_tar, scan.progress)
         return Contents("deb", tuple(scanner.streamed(i.member, i.chunks) for i in items), control)
 
 
-def _with_binary(member: Member, binary: Binary | None) -> Member:
-    if binary is None:
-        return member
-    if binary.pack:
-        return replace(member, binary=binary, named_target=binary.pack.target)
-    return replace(member, binary=binary, unopened=unopened.KPACKED if binary.kpacked else None)
+@contextmanager
+def open_scanner(archmap: KnownProcessors, scan: Scan) -> Iterator["Scanner"]:
+    with Spool() as files, Spool() as bundles:
+        yield Scanner(archmap, scan, files, bundles)
 
 
-_CODE_SUFFIX = re.compile("|".join(rf"{re.escape(suffix)}\b" for suffix in CODE_SUFFIXES))
-
-
-def _with_kind(member: Member, head: bytes) -> Member:
+def _noted_if_unopened(member: Member, head: bytes) -> Member:
     kind = unopened.kind_of(member.path, head)
     # A per-ISA data file is accounted for by its name. Only its code would be news.
     is_data = member.named_target and not _CODE_SUFFIX.search(member.path)
@@ -142,6 +134,8 @@ def _with_kind(member: Member, head: bytes) -> Member:
 
 
 class Scanner:
+    """Reads one file after another, and adds what it finds to the file's Member."""
+
     def __init__(self, archmap: KnownProcessors, scan: Scan, files: Spool, bundles: Spool) -> None:
         self._archmap = archmap
         self._scan = scan
@@ -152,10 +146,11 @@ class Scanner:
         self._sampler = sample.TensileSampler()
 
     def named(self, member: Member) -> Member:
+        """With the target that its name gives, if it is a per-ISA data file."""
         target = member.kind != "directory" and named_target(member.path, self._archmap)
         return replace(member, named_target=target) if target else member
 
-    def binary(self, region: Region, member: Member) -> Binary | None:
+    def _binary(self, region: Region, member: Member) -> Binary | None:
         head = region.peek(0, HEAD_SIZE)
         if is_code_object(head) or (head[:4] == elf.MAGIC and member.path.endswith(".hsaco")):
             return Binary("code-object", None, (self._bare(region, member),))
@@ -170,7 +165,7 @@ class Scanner:
         return None
 
     def _host_file(self, file: elf.Elf, member: Member) -> Binary:
-        facts = file.facts(symbols=self._scan.symbols)
+        facts = file.facts()
         if tensilereader.library_named(facts.soname or ""):
             facts = facts._replace(tensile_reading=tensilereader.reading_of(file))
         if file.named(_KPACK_MARK):
@@ -198,7 +193,7 @@ class Scanner:
             try:
                 yield replace(member, binary=self._pack(stub.inside_pack(section, entry)))
             except UserError as error:
-                yield replace(member, error=error.cause, remedy=error.remedy)
+                yield member.with_error(error)
 
     def _verifies(self, target: Target) -> bool:
         verify = self._scan.verify_packs
@@ -240,13 +235,14 @@ class Scanner:
     def _samples(self, member: Member) -> bool:
         return self._scan.measure and self._sampler.wants(member)
 
-    def _described(self, member: Member, region: Region, wanted: bool) -> Member:
-        if wanted:
+    def _in_container(self, member: Member, region: Region) -> Member:
+        """Like file(), but one file's damage does not stop the reading of the others."""
+        if self._wanted(member):
             member = replace(member, content=region.read(0, region.size))
         try:
             return self.file(member, region)
         except UserError as error:
-            return replace(member, error=error.cause, remedy=error.remedy)
+            return member.with_error(error)
 
     def file(self, member: Member, region: Region) -> Member:
         if tensilefile.is_tensile_file(region.peek(0, HEAD_SIZE)):
@@ -257,13 +253,17 @@ class Scanner:
         return self._plain_file(member, region)
 
     def _plain_file(self, member: Member, region: Region) -> Member:
-        binary = self.binary(region, member)
+        binary = self._binary(region, member)
         if binary is None:
             head = region.peek(0, unopened.HEAD_SIZE)
             if mentions.is_index(member.path, head):
                 return replace(member, mentions=mentions.in_index(region))
-            return _with_kind(member, head)
-        member = _with_binary(member, binary)
+            return _noted_if_unopened(member, head)
+        member = replace(member, binary=binary)
+        if binary.pack:
+            member = replace(member, named_target=binary.pack.target)
+        if binary.kpacked:
+            member = replace(member, unopened=unopened.KPACKED)
         member = replace(member, mentions=mentions.in_library(member, region))
         if self._scan.visit:
             self._scan.visit(member, region)
@@ -295,14 +295,15 @@ class Scanner:
         return member
 
     def streamed(self, member: Member, chunks: Iterator[bytes]) -> Member:
+        """A member of a .deb or wheel. Its first bytes decide whether the rest is read."""
         member = self.named(member)
         if member.kind != "file":
             return member
-        wanted, first = self._wanted(member), next(chunks, b"")
+        first = next(chunks, b"")
         is_read = is_binary(first) or mentions.is_index(member.path, first)
-        if not (wanted or is_read or self._samples(member)):
-            return _with_kind(member, first)
-        return self._described(member, self._files.hold(chain([first], chunks)), wanted)
+        if not (is_read or self._wanted(member) or self._samples(member)):
+            return _noted_if_unopened(member, first)
+        return self._in_container(member, self._files.hold(chain([first], chunks)))
 
     def wheel(self, region: Region) -> Iterator[Member]:
         with wheel.open_wheel(region) as archive:
@@ -313,7 +314,7 @@ class Scanner:
 
     def directory(self, root: str) -> Iterator[Member]:
         done = 0
-        for member, _ in tree.walk(root):
+        for member in tree.walk(root):
             yield self.on_disk(root, member)
             done += member.size
             if self._scan.progress and member.kind == "file":
@@ -325,10 +326,9 @@ class Scanner:
             return member
         try:
             with open_region(os.path.join(root, member.path)) as region:
-                member = replace(member, size=region.size)
-                return self._described(member, region, self._wanted(member))
+                return self._in_container(replace(member, size=region.size), region)
         except UserError as error:
-            return replace(member, error=error.cause, remedy=error.remedy)
+            return member.with_error(error)
 
     def outside(self, path: str) -> Member:
         """A file that the input does not hold, but leads to."""

@@ -22,6 +22,7 @@ Read = Callable[[int], bytes]
 
 _BY_XZ = (".xz", ".lzma")
 _SUFFIXES = (*_BY_XZ, ".zst", ".gz", ".bz2", "")
+_REPEATED_BYTE = 1  # a kind of zstd block, which stores one byte whatever its size
 # What gzip, bz2 and zstandard raise for damaged data.
 _FAILURES = (OSError, EOFError, zlib.error, zstandard.ZstdError)
 
@@ -79,7 +80,8 @@ def zstd_frame_size(region: Region, what: str) -> int:
         end, last = zstandard.frame_header_size(head), False
         while not last:
             block = int.from_bytes(region.read(end, 3, "a compressed block"), "little")
-            end, last = end + 3 + (1 if block >> 1 & 3 == 1 else block >> 3), bool(block & 1)
+            last, kind, size = bool(block & 1), block >> 1 & 3, block >> 3
+            end += 3 + (1 if kind == _REPEATED_BYTE else size)
         return end + 4 * zstandard.get_frame_parameters(head).has_checksum
     except zstandard.ZstdError as error:
         raise corrupt(f"{what} does not unpack ({error})") from None

@@ -23,8 +23,7 @@ def _is_debug(name: str, section: Section) -> bool:
 def pieces(code: Region) -> list[Region]:
     """The stripped code object, in pieces. One that is not understood comes back as it is."""
     try:
-        file = Elf(code)
-        return _stripped(file) or [code]
+        return _stripped(Elf(code)) or [code]
     except UserError:
         return [code]
 
@@ -46,11 +45,8 @@ def _stripped(file: Elf) -> list[Region] | None:
     kept = [n for n in range(len(sections)) if n not in debug or n <= last_named]
     numbers = {old: new for new, old in enumerate(kept)}
 
-    body, table, position = (
-        [file.region.part(_HEADER_SIZE, loaded_end - _HEADER_SIZE)],
-        [],
-        loaded_end,
-    )
+    body = [file.region.part(_HEADER_SIZE, loaded_end - _HEADER_SIZE)]
+    table, position = [], loaded_end
     for number in kept:
         section = _UNUSED if number in debug else sections[number]
         if section.in_file and section.offset >= loaded_end:

@@ -5,8 +5,7 @@ loader/format.h is the same layout in C.
 """
 
 import struct
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from debgen.base.errors import UserError
@@ -31,6 +30,7 @@ _PLACE = struct.Struct("<QQI4x")
 _NEAR = struct.Struct("<QII")
 _ADDRESS = struct.Struct("<Q")
 
+_Row = tuple[int, ...]
 Place = Literal["file", "inside", "dropped"]
 _PLACES: tuple[Place, ...] = ("file", "inside", "dropped")
 
@@ -69,7 +69,7 @@ class StubGpu:
     usable: frozenset[int]  # the runtime would accept their code
     unpack: frozenset[int]  # worth unpacking where this GPU is present
     near: frozenset[int] = frozenset()  # a neighbour's, which the loader offers under this name
-    machines: tuple[int, int] = (0, 0)  # in their code's e_flags, it turns one into the other
+    machines: tuple[int, int] = (0, 0)  # the neighbour's and its own, as in a code object's e_flags
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Stub:
     has_managed_variables: bool = False
     frames: tuple[int, ...] = ()  # each bundle's; the bundles of a frame are unpacked together
     on_demand: bool = False  # a frame is unpacked when one of its kernels is first named
-    exports: tuple[int, ...] = ()  # addresses that other files may use, so not on demand; sorted
+    exports: tuple[int, ...] = ()  # sorted addresses that other files may use: not on demand
     near_gpus: bool = False
     remedy: Remedy | None = None  # None: install or reinstall the pack's package
     version: int = VERSION  # as read
@@ -193,12 +193,22 @@ def _flags(stub: Stub) -> int:
 
 
 class _Reader:
+    """Goes through the stub's header field by field, and follows its offsets."""
+
     def __init__(self, data: bytes) -> None:
         self._data = data
+        self._position = 0
 
-    def rows(self, layout: struct.Struct, offset: int, count: int) -> Iterator[tuple[Any, ...]]:
+    def take(self, layout: str) -> tuple[Any, ...]:
+        fields = Region.of(self._data).unpack(layout, self._position, "the stub's header")
+        self._position += struct.calcsize(layout)
+        return fields
+
+    def take_table(self, layout: struct.Struct, most: int, what: str) -> list[_Row]:
+        offset, count = self.take("<II")
+        limits.check(count, most, f"the number of {what}")
         table = Region.of(self._data).read(offset, count * layout.size, "a table of the stub")
-        return layout.iter_unpack(table)
+        return list(layout.iter_unpack(table))
 
     def text(self, offset: int) -> str:
         end = self._data.find(b"\0", offset, offset + 4096)
@@ -222,69 +232,72 @@ def read(section: Region) -> Stub:
         raise UserError(f"its stub has format {version}", remedy="use a newer debgen")
     limits.check(size, limits.TABLE_BYTES, "the size of the stub")
     reader = _Reader(section.read(0, size, "the stub"))
-    header = next(reader.rows(_HEADER, 0, 1))
-    relative, directory, relative_debug, debug_directory = map(reader.text, header[4:8])
-    bundles_at, packs_at, gpus_at, entries_at = (header[n : n + 2] for n in (8, 10, 12, 14))
-    limits.check(packs_at[1], MOST_PACKS, "the number of packs")
-    limits.check(gpus_at[1], limits.ENTRIES, "the number of GPUs in the stub")
-    limits.check(bundles_at[1], limits.BUNDLES, "the number of bundles")
+    *_, stub_id = reader.take("<8sII16s")
+    relative, directory, relative_debug, debug_directory = map(reader.text, reader.take("<4I"))
+    bundles = reader.take_table(_BUNDLE, limits.BUNDLES, "bundles")
+    packs = reader.take_table(_PACK, MOST_PACKS, "packs")
+    gpus = reader.take_table(_GPU, limits.ENTRIES, "GPUs in the stub")
+    entries = reader.take_table(_ENTRY, limits.BUNDLES, "entries in the stub")
+    for_other_gpus, flags = reader.take("<QQ")
 
-    packs = []
-    for target, *names in reader.rows(_PACK, *packs_at):
-        file, debug_file, package = map(reader.text, names)
-        packs.append(StubPack(reader.target(target), file, debug_file, package))
-    gpus = []
-    for target, gpu_version, usable, unpack in reader.rows(_GPU, *gpus_at):
-        gpus.append(StubGpu(reader.target(target), gpu_version, _members(usable), _members(unpack)))
-    bundles = _read_bundles(reader, bundles_at, entries_at, len(packs))
-    stub = Stub(
-        header[3], directory, relative, debug_directory, relative_debug,
-        tuple(packs), bundles, tuple(gpus), _members(header[16]),
-        has_managed_variables=bool(header[17] & _HAS_MANAGED_VARIABLES),
-        frames=tuple(row[3] for row in reader.rows(_BUNDLE, *bundles_at)),
-        on_demand=bool(header[17] & _ON_DEMAND),
-        near_gpus=bool(header[17] & _NEAR_GPUS),
-        version=version,
-    )  # fmt: skip
-    return stub if version == 1 else _with_second_parts(stub, reader)
-
-
-def _with_second_parts(stub: Stub, reader: _Reader) -> Stub:
-    header = next(reader.rows(_HEADER_2, _HEADER.size, 1))
-    places_at, nears_at, exports_at = header[0:2], header[2:4], header[4:6]
-    if places_at[1] != len(stub.packs) or nears_at[1] != len(stub.gpus):
+    # In format 1 every pack is a file, and no GPU has a neighbour.
+    places: list[_Row] = [(0, 0, 0)] * len(packs)
+    nears: list[_Row] = [(0, 0, 0)] * len(gpus)
+    exports, missing, damaged = [], "", ""
+    if version > 1:
+        places = reader.take_table(_PLACE, MOST_PACKS, "packs")
+        nears = reader.take_table(_NEAR, limits.ENTRIES, "GPUs in the stub")
+        exports = reader.take_table(_ADDRESS, size, "addresses in the stub")
+        missing, damaged = map(reader.text, reader.take("<II"))
+    if len(places) != len(packs) or len(nears) != len(gpus):
         raise corrupt("the tables of the stub do not match one another")
-    packs = []
-    for pack, (offset, size, place) in zip(
-        stub.packs, reader.rows(_PLACE, *places_at), strict=True
-    ):
-        if place >= len(_PLACES):
-            raise corrupt("the stub gives no valid place for a pack")
-        packs.append(replace(pack, place=_PLACES[place], offset=offset, size=size))
-    gpus = []
-    for gpu, (near, theirs, own) in zip(stub.gpus, reader.rows(_NEAR, *nears_at), strict=True):
-        gpus.append(replace(gpu, near=_members(near), machines=(theirs, own)))
-    missing, damaged = map(reader.text, header[6:8])
-    return replace(
-        stub,
-        packs=tuple(packs),
-        gpus=tuple(gpus),
-        exports=tuple(address for (address,) in reader.rows(_ADDRESS, *exports_at)),
+
+    return Stub(
+        id=stub_id,
+        directory=directory,
+        relative_directory=relative,
+        debug_directory=debug_directory,
+        relative_debug_directory=relative_debug,
+        packs=tuple(_pack(reader, *rows) for rows in zip(packs, places, strict=True)),
+        bundles=_bundles(reader, bundles, entries, len(packs)),
+        gpus=tuple(_gpu(reader, *rows) for rows in zip(gpus, nears, strict=True)),
+        for_other_gpus=_members(for_other_gpus),
+        has_managed_variables=bool(flags & _HAS_MANAGED_VARIABLES),
+        frames=tuple(frame for *_, frame in bundles),
+        on_demand=bool(flags & _ON_DEMAND),
+        exports=tuple(address for (address,) in exports),
+        near_gpus=bool(flags & _NEAR_GPUS),
         remedy=Remedy(missing, damaged) if missing else None,
+        version=version,
     )
 
 
-def _read_bundles(
-    reader: _Reader, bundles_at: tuple[int, ...], entries_at: tuple[int, ...], pack_count: int
+def _pack(reader: _Reader, row: _Row, place_row: _Row) -> StubPack:
+    target, *names = row
+    file, debug_file, package = map(reader.text, names)
+    offset, size, place = place_row
+    if place >= len(_PLACES):
+        raise corrupt("the stub gives no valid place for a pack")
+    return StubPack(reader.target(target), file, debug_file, package, _PLACES[place], offset, size)
+
+
+def _gpu(reader: _Reader, row: _Row, near_row: _Row) -> StubGpu:
+    target, version, usable, unpack = row
+    near, their_machine, own_machine = near_row
+    pack_sets = _members(usable), _members(unpack), _members(near)
+    return StubGpu(reader.target(target), version, *pack_sets, (their_machine, own_machine))
+
+
+def _bundles(
+    reader: _Reader, rows: list[_Row], entry_rows: list[_Row], pack_count: int
 ) -> tuple[tuple[StubEntry, ...], ...]:
-    limits.check(entries_at[1], limits.BUNDLES, "the number of entries in the stub")
     entries = []
-    for name, pack in reader.rows(_ENTRY, *entries_at):
+    for name, pack in entry_rows:
         if pack != _NO_PACK and pack >= pack_count:
             raise corrupt("the stub names a pack that it does not list")
         entries.append(StubEntry(reader.text(name), None if pack == _NO_PACK else pack))
     bundles = []
-    for _, first, count, _ in reader.rows(_BUNDLE, *bundles_at):
+    for _, first, count, _ in rows:
         if count > MOST_PACKS + 1 or first + count > len(entries):
             raise corrupt("a bundle lies outside the stub")
         bundles.append(tuple(entries[first : first + count]))

@@ -20,6 +20,7 @@ _NAMED = re.compile(
     rf"(?<![A-Za-z0-9])({GENERIC_NAME}|gfx[0-9][0-9a-f]+)(?![A-Za-z])"
     r"((?:[-_:](?:sramecc|xnack)[+-])*)"
 )
+_FEATURE = re.compile(r"([a-z]+)([+-])")
 
 
 @functools.lru_cache(maxsize=256)
@@ -42,12 +43,11 @@ def named_target(path: str, archmap: KnownProcessors) -> Target | None:
     name = path.rpartition("/")[2]
     if "gfx" not in name or not _DATA_FILE.search(name):
         return None
-    found = {
-        Target(processor, tuple(sorted((f, sign == "+") for f, sign in settings.items())))
-        for word, features in _NAMED.findall(name)
-        if (processor := _processor(word, archmap))
-        for settings in [dict(re.findall(r"([a-z]+)([+-])", features))]
-    }
+    found = set()
+    for word, suffix in _NAMED.findall(name):
+        if processor := _processor(word, archmap):
+            features = {feature: sign == "+" for feature, sign in _FEATURE.findall(suffix)}
+            found.add(Target(processor, tuple(sorted(features.items()))))
     return found.pop() if len(found) == 1 else None
 
 
@@ -60,6 +60,8 @@ def _processor(word: str, archmap: KnownProcessors) -> str | None:
     if word.endswith("-generic") or word in archmap.isas:
         return word
     # MIOpen appends the number of compute units: gfx90a68.db, gfx942130.db.
-    known = (word[:n] for n in (7, 6) if word[:n] in archmap.isas and len(word) - n in (2, 3))
-    unknown = re.fullmatch(r"gfx(?:[6-9]|[1-5][0-9])[0-9a-f]{2}", word)
-    return next(known, word if unknown else None)
+    for length in (7, 6):
+        if word[:length] in archmap.isas and len(word) - length in (2, 3):
+            return word[:length]
+    is_newer_isa = re.fullmatch(r"gfx(?:[6-9]|[1-5][0-9])[0-9a-f]{2}", word)
+    return word if is_newer_isa else None

@@ -3,13 +3,12 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from debgen.base.errors import UserError
 from debgen.formats.model import Member
 
 
-def walk(root: str) -> Iterator[tuple[Member, os.stat_result]]:
+def walk(root: str) -> Iterator[Member]:
     """Everything below `root`, a directory before its contents.
 
     A mounted /proc, /sys or /dev, as in a running container's root, counts as empty. So does a
@@ -19,17 +18,15 @@ def walk(root: str) -> Iterator[tuple[Member, os.stat_result]]:
     device = os.stat(root).st_dev
     pending = _children(root, "")
     while pending:
-        path = pending.pop()
-        full = os.path.join(root, path)
-        status = os.lstat(full)
+        path, status = pending.pop()
         member = _member(root, path, status, first_names)
         is_mount = status.st_dev != device and path in ("proc", "sys", "dev")
         if member.kind == "directory" and not is_mount:
             try:
-                pending += _children(full, f"{path}/")
+                pending += _children(os.path.join(root, path), f"{path}/")
             except UserError as error:
-                member = replace(member, error=error.cause, remedy=error.remedy)
-        yield member, status
+                member = member.with_error(error)
+        yield member
 
 
 def listed(root: str, paths: Iterable[str]) -> Iterator[Member]:
@@ -63,9 +60,11 @@ def _member(
     return Member(path, "file", status.st_size, mode)
 
 
-def _children(directory: str, prefix: str) -> list[str]:
+def _children(directory: str, prefix: str) -> list[tuple[str, os.stat_result]]:
+    """In reverse order. A directory may give its names, and yet refuse access to its files."""
     try:
-        return [prefix + name for name in sorted(os.listdir(directory), reverse=True)]
+        names = sorted(os.listdir(directory), reverse=True)
+        return [(prefix + name, os.lstat(os.path.join(directory, name))) for name in names]
     except OSError as error:
         raise UserError(
             f"cannot list: {error.strerror}", path=directory, remedy="check its permissions"

@@ -281,7 +281,7 @@ def _plan(
         raise UserError("a target's name is too long")
     numbers: Mapping[Target | None, int] = {target: n for n, target in enumerate(targets)}
     kept = job.keep(targets)
-    facts = job.file.facts(symbols=False)
+    facts = job.file.facts()
     listed = archmap.library(facts.soname or os.path.basename(job.path))
     allowed, notices = interface.allowances(
         job.file, listed, job.settings.on_demand, job.settings.near_gpus

@@ -16,7 +16,7 @@ def members(root: Path) -> list[Member]:
     if not root.is_dir():
         return []
     found = []
-    for member, _ in tree.walk(str(root)):
+    for member in tree.walk(str(root)):
         if member.error:
             raise UserError(member.error, path=root / member.path, remedy=member.remedy)
         if member.path.partition("/")[0] != CONTROL_DIRECTORY:

@@ -30,7 +30,7 @@ def library_at(root: Path, path: str) -> Library | None:
     with open_region(root / path) as region, suppress(UserError):
         if is_host_file(region.peek(0, elf.IDENT_SIZE)):
             file = elf.Elf(region)
-            name = tensilereader.library_named(file.facts(symbols=False).soname or "") or name
+            name = tensilereader.library_named(file.facts().soname or "") or name
             return Library(path, name, tensilereader.reading_of(file)) if name else None
     # A static archive, or a file that cannot be read.
     return Library(path, name, Reading.UNKNOWN) if name else None

@@ -131,7 +131,7 @@ def exercise(data, directory):
     source.write_bytes(data)
     reached = 0
     try:
-        scan = Scan(symbols=True, verify_packs=True, measure=True)
+        scan = Scan(verify_packs=True, measure=True)
         found = report(MAP, read_joined(source, MAP, scan).members, [GPU], None)
         assert as_json(MAP, found) and list(display.lines(MAP, "input", found, None, "#"))
         reached = 1

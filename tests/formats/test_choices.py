@@ -27,7 +27,7 @@ SUITES = {**MAP.suites, "mended": MENDED, None: None}
 def library(targets, mib_each, stored="plain", kind="shared"):
     entries = tuple(Entry(t, Target(t), 0, mib_each * MIB, None) for t in targets.split())
     size = sum(entry.size for entry in entries)
-    facts = ElfFacts("amd64", kind, None, (), (), (), None, frozenset(), size)
+    facts = ElfFacts("amd64", kind, None, (), (), (), size)
     binary = Binary("elf", facts, (Bundle(stored, 0, size, entries),))
     return [Member("lib.so", "file", size + MIB, binary=binary)]
 

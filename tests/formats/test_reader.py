@@ -11,7 +11,9 @@ import zstandard
 
 from debgen.base.errors import UserError
 from debgen.formats import deb, limits
+from debgen.formats.elf import Elf
 from debgen.formats.model import Scan
+from debgen.formats.region import Region
 from debgen.formats.scan import read_deb, read_path
 from debgen.formats.targets import entry_target, named_target
 
@@ -25,13 +27,13 @@ def saved(tmp_path, data, name="input"):
 
 
 def test_facts_agree_with_binutils(library):
-    (member,) = read_path(library, MAP, Scan(symbols=True)).members
-    facts = member.binary.elf
+    (member,) = read_path(library, MAP).members
+    facts, file = member.elf, Elf(Region.of(library.read_bytes()))
     text = subprocess.check_output(["readelf", "-dnW", library], text=True, env={"LC_ALL": "C"})
     symbols = subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True)
     assert facts.needed == tuple(re.findall(r"Shared library: \[(.*)\]", text))
-    assert facts.build_id == re.search(r"Build ID: (\w+)", text)[1]
-    assert facts.exports == set(symbols.split())
+    assert file.build_id() == re.search(r"Build ID: (\w+)", text)[1]
+    assert file.exports() == set(symbols.split())
     assert (facts.type, facts.soname) == ("shared", "libfoo.so.0")
     assert facts.rpath + facts.runpath == ("/opt/a", "/opt/b")
     assert [entry.code.debug_bytes for entry in member.bundles[0].device_entries] == [1000] * 7

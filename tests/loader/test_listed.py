@@ -53,7 +53,7 @@ def facts_of(suite, package):
     (path,) = (file for file in files if not file.is_symlink())
     with open_region(path) as region:
         file = Elf(region)
-        facts, table = file.facts(symbols=False), file.first(elf.SHT_DYNSYM)
+        facts, table = file.facts(), file.first(elf.SHT_DYNSYM)
         strings, kernels = file.strings(table.link), set()
         for symbol in file.symbols(table):
             name = strings.at(symbol.name_offset)

@@ -133,7 +133,7 @@ def test_the_search_path_grows_and_keeps_its_kind(tmp_path, toolchain, flags, rp
     shutil.copy(toolchain.directory / interface.LOADER_SONAME, tmp_path / "here/libown.so")
     redirection = interface.REDIRECTION._replace(library="libown.so", search_path="$ORIGIN/here")
     cut(file, cutter.Settings(redirection=redirection))
-    facts = Elf(Region.of(file.read_bytes())).facts(symbols=False)
+    facts = Elf(Region.of(file.read_bytes())).facts()
     assert (list(facts.rpath), list(facts.runpath)) == (rpath, runpath)
     assert code_loaded(toolchain, file, "-shared") == expected
 

@@ -97,7 +97,7 @@ def test_tensiles_files_are_compressed_and_listed(tmp_path, stand_in):
 @pytest.mark.parametrize("find", [portable.carried_loader, portable.system_loader])
 def test_the_loader_needs_only_an_old_c_library(tmp_path, find):
     loader = find(subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip())
-    assert Elf(Region.of(loader.read_bytes())).facts(symbols=False).soname == loader.name
+    assert Elf(Region.of(loader.read_bytes())).facts().soname == loader.name
     write(tmp_path, {WHEEL: samples.wheel({f"foo/{loader.name}": loader.read_bytes()})})
     name = (tmp_path / WHEEL).rename(tmp_path / "foo-1-py3-none-linux_x86_64.whl")
     command = [sys.executable, "-m", "auditwheel", "show", "--json", name]

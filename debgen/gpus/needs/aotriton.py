@@ -14,7 +14,7 @@ from debgen.formats.listing import Listing
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
-from debgen.gpus.needs.unit import Defect, Unit, dangling, soname
+from debgen.gpus.needs.unit import Defect, Unit, dangling
 
 IMAGES = "aotriton.images"
 # What AMD builds it for. This stands in for a library that names no family itself.
@@ -54,7 +54,7 @@ def units(
             places = [posixpath.join(home, IMAGES) for home in homes]
             present = [place for place in places if place in images]
             # Early releases have their kernels built in, and no version in their SONAME.
-            if present or member.mentions or ".so." in soname(member):
+            if present or member.mentions or ".so." in member.soname:
                 readers[(present or places)[0]] = member
     return [
         _unit(archmap, path, images[path], readers.get(path), listing)
@@ -79,7 +79,8 @@ def _unit(
             defects += [dangling(target, member) for target in found.targets]
         elif file.kind == "file" and not file.size:
             defects += [Defect(target, member.path, "it is empty") for target in found.targets]
-    for family in _families(reader):
+    families = (sorted(reader.mentions - {IMAGES}) or _USUAL_FAMILIES) if reader else ()
+    for family in families:
         directory = kernelfiles.recognise(f"{path}/{family}", archmap)
         for target in directory.targets if directory else ():
             if target not in present:
@@ -92,9 +93,3 @@ def _unit(
         reader=reader.path if reader else None,
         optional=True,
     )
-
-
-def _families(reader: Member | None) -> list[str]:
-    if reader is None:
-        return []
-    return sorted(reader.mentions - {IMAGES}) or list(_USUAL_FAMILIES)

@@ -107,11 +107,10 @@ def defects_for(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) 
 
 
 def _is_expected(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) -> bool:
-    if not unit.optional:
+    """An optional unit counts only for a GPU that it was built for."""
+    if not unit.optional or archmap.best_fit(unit.targets, gpu, suite):
         return True
-    return bool(
-        archmap.best_fit(unit.targets, gpu, suite) or defects_for(archmap, unit, gpu, suite)
-    )
+    return bool(defects_for(archmap, unit, gpu, suite))
 
 
 def _gap(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) -> Gap | None:
@@ -133,7 +132,7 @@ def _gap(archmap: ArchMap, unit: Unit, gpu: Target, suite: Suite | None) -> Gap 
 
 
 def first_defect(unit: Unit, defects: Sequence[Defect]) -> str:
-    """As said of the unit."""
+    """The first cause, with its file's name relative to the unit, and a count of the others."""
     first = defects[0]
     is_the_unit = first.path.rstrip("/") == unit.path.rstrip("/")
     name = "" if is_the_unit else f"{first.path.removeprefix(unit.path.partition('*')[0])}: "
@@ -159,14 +158,18 @@ def cover(
         for (choice, near), count in choices.items():
             fits = {c: archmap.fit(c, state, suite, override=override, near=near) for c in choice}
             best = max(fits.values(), default=Fit.NO)
-            worst, missing = min(worst, best), missing + (0 if best else count)
-            uses.update(code for code, fit in fits.items() if best and fit == best)
+            worst = min(worst, best)
+            if best:
+                uses.update(code for code, fit in fits.items() if fit == best)
+            else:
+                missing += count
         return Coverage(worst, missing, frozenset(uses), state.features)
 
     results = [under(state) for state in states(archmap, gpu)]
     working = [result for result in results if result.fit]
     if not working:
         return min(results, key=lambda result: result.missing)._replace(needs=())
+    # A setting is needed if every state that works has it, and the GPU does not fix it.
     always = set.intersection(*(set(result.needs) for result in working)) - set(gpu.features)
     uses = frozenset().union(*(result.uses for result in working))
     return Coverage(max(result.fit for result in working), 0, uses, tuple(sorted(always)))

@@ -13,8 +13,7 @@ from dataclasses import replace
 from debgen.formats import join, links, mentions, tree
 from debgen.formats.listing import Listing
 from debgen.formats.model import Contents, Member, Scan
-from debgen.formats.region import Spool
-from debgen.formats.scan import Scanner, input_kind, read_joined, read_path
+from debgen.formats.scan import Scanner, input_kind, open_scanner, read_joined, read_path
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs import aotriton, tensile
 
@@ -40,8 +39,7 @@ def completed(
     preferred: Mapping[str, str] | None = None,
 ) -> list[Member]:
     """The members below `root` and all that they reach, joined. No link leads out of an image."""
-    with Spool() as files, Spool() as bundles:
-        scanner = Scanner(archmap, scan, files, bundles)
+    with open_scanner(archmap, scan) as scanner:
         reach = _Reach(root, scanner, is_image)
         found = reach.through_links(list(members))
         found += reach.in_directories(found, _kernel_directories(found, preferred or {}, reach))
@@ -69,6 +67,8 @@ def _kernel_directories(
 
 
 class _Reach:
+    """Reads what lies outside the members, each real file only once."""
+
     def __init__(self, root: str, scanner: Scanner, is_image: bool) -> None:
         self._root = os.path.realpath(root)
         self._scanner = scanner
@@ -112,7 +112,7 @@ class _Reach:
         ]
 
     def _at(self, member: Member, known: Listing) -> list[Member]:
-        """For a member that has not been read. What was seen before becomes a link to that."""
+        """Read the file or directory at the member's path, or link to it if it was read before."""
         real = self._real(member.path)
         inside = os.path.relpath(real, self._root)
         if not os.path.exists(real):

@@ -58,7 +58,6 @@ def units(
 
     directories = tensile.Directories(archmap, listing, suite, complete)
     of_tensile = _tensile_units(directories, others, preferred or {})
-    claimed = {path for unit in of_tensile for path in unit.files}
     readers = {path: unit.reader for unit in of_tensile for path in unit.files}
 
     found = []
@@ -71,7 +70,7 @@ def units(
                 is_extra = tensile.is_for_one_call(member.path)
                 unit = unit._replace(reader=readers.get(member.path), optional=is_extra)
                 found.append(with_near_gpus(archmap, unit, member))
-        elif member.path not in claimed and not _is_tensiles(member, of_tensile):
+        elif member.path not in readers and not _is_tensiles(member, of_tensile):
             loose[kernel_directory(member.path)].append(member)
     found += of_tensile
     found += [_loose_unit(directories, path, files) for path, files in loose.items()]
@@ -121,7 +120,7 @@ def _tensile_units(
 
 
 def _lost_readers(members: Sequence[Member], listing: Listing) -> list[Unit]:
-    """Where only the library's name is left, its kernel files must not pass for the whole."""
+    """Libraries that are a dangling link or no binary. Their kernel files alone are of no use."""
     found = []
     for member in members:
         if not mentions.is_named_as_a_reader(member.path):
@@ -182,7 +181,7 @@ def _file_unit(member: Member, suite: Suite | None) -> Unit | None:
 
 
 def _cut_unit(member: Member, stub: Stub) -> Unit:
-    """A bundle counts though none of its packs is there, and before the join none is."""
+    """Every bundle with device code is needed, even if all its packs are absent or not joined."""
     choices = []
     for number, entries in enumerate(stub.bundles):
         if any(entry.pack is not None for entry in entries):
@@ -202,14 +201,14 @@ def _kind(pack: JoinedPack) -> DefectKind:
     return "absent" if pack.state == "missing" else "spoilt"
 
 
-def _loose_unit(tree: tensile.Directories, path: str, files: Sequence[Member]) -> Unit:
+def _loose_unit(directories: tensile.Directories, path: str, files: Sequence[Member]) -> Unit:
     """Code objects that no known library opens. Any of an ISA's may be the one that is needed."""
-    archmap, suite = tree.archmap, tree.suite
+    archmap, suite = directories.archmap, directories.suite
     offered: set[Target] = set()
     defects = []
     for file in files:
-        named, contents = file.named_target, tree.listing.file(file.path)
-        if contents is None and (tree.complete or package_of_stored(file.link)):
+        named, contents = file.named_target, directories.listing.file(file.path)
+        if contents is None and directories.is_lost(file):
             defects.append(dangling(named, file))
             continue
         contents = replace(contents or file, path=file.path, named_target=named)
@@ -218,13 +217,14 @@ def _loose_unit(tree: tensile.Directories, path: str, files: Sequence[Member]) -
         offered |= _provided(archmap, contents, suite)
 
     sound = []
+    spoilt_targets = [defect.target for defect in defects if defect.target]
     for target in offered:
-        spoilt_targets = [defect.target for defect in defects if defect.target]
-        if not any(bad.processor == target.processor for bad in spoilt_targets):
+        if any(bad.processor == target.processor for bad in spoilt_targets):
+            # A spoilt xnack+ file leaves the ISA usable with xnack off.
+            every_state = states(archmap, target)
+            sound += [state for state in every_state if not archmap.best_fit(spoilt_targets, state)]
+        else:
             sound.append(target)
-            continue
-        for state in states(archmap, target):
-            sound += [] if archmap.best_fit(spoilt_targets, state) else [state]
     return Unit(
         path,
         (simplified(sound),),

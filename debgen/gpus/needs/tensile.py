@@ -20,7 +20,7 @@ from dataclasses import dataclass, replace
 from debgen.formats import mentions
 from debgen.formats.faults import problem
 from debgen.formats.listing import Listing
-from debgen.formats.model import Member
+from debgen.formats.model import Member, Reading
 from debgen.formats.target_id import ISA_NAME, Target
 from debgen.formats.targets import CODE_OBJECT_SUFFIXES, named_target
 from debgen.formats.tensilefile import package_of_stored
@@ -32,7 +32,6 @@ from debgen.gpus.needs.unit import (
     kernel_file_fault,
     loadable,
     simplified,
-    soname,
     states,
 )
 
@@ -51,6 +50,12 @@ _FILE_PREFIXES = ("TensileLibrary", "TensileLiteLibrary", "Kernels.so-000-")
 _ISA_DIRECTORY = re.compile(rf"({ISA_NAME})(?:-xnack[+-])?")
 _INDEX_SUFFIXES = (".dat", ".yaml", ".dat.zlib")
 _XNACK_SUFFIXES = ("", "-xnack-", "-xnack+")
+# hipBLASLt's own files: the word in a library that opens one, how its names begin, its usual name.
+_EXTENSIONS = (
+    ("TensileLiteLibrary", "TensileLiteLibrary_lazy_", "TensileLiteLibrary_lazy_Mapping.dat"),
+    ("hipblasltExtOpLibrary", "hipblasltExtOpLibrary", "hipblasltExtOpLibrary.dat"),
+    ("hipblasltTransform", "hipblasltTransform", "hipblasltTransform.hsaco"),
+)
 _PART = re.compile(r"(TensileLibrary_.*Type_.*?)(?:-xnack[+-])?\.(?:dat|yaml|co|hsaco)(?:\.zlib)?")
 
 
@@ -102,6 +107,10 @@ class Directories:
     suite: Suite | None
     complete: bool  # what is not in the listing does not exist
 
+    def is_lost(self, link: Member) -> bool:
+        """Whether a link that leads out of the listing leads nowhere, or to an absent package."""
+        return self.complete or package_of_stored(link.link) is not None
+
     def of_reader(self, reader: Member, preferred: str | None) -> Unit:
         """A library is judged by a name through which it finds its files, if it has one."""
         if preferred is not None:
@@ -128,7 +137,7 @@ class Directories:
 
     def _without_its_name(self, reader: Member) -> list[tuple[str, str]]:
         """Programs ask for librocblas.so.4. A wheel's librocblas.so is asked for as it is."""
-        wanted = soname(reader)
+        wanted = reader.soname
         names = [posixpath.basename(each.path) for each in (reader, *self.listing.links_to(reader))]
         if wanted in names or not names[0].startswith(wanted):
             return []
@@ -154,7 +163,8 @@ class Directories:
             for gpu in states(self.archmap, Target(isa)):
                 found = self._defects(gpu, [top, *hidden], reader, names)
                 defects += found
-                served += [] if found else [gpu]
+                if not found:
+                    served.append(gpu)
         for target in sorted(named):
             if target.processor.endswith("-generic"):
                 cause = f"its files are named for {target}, but are opened by the GPU's own name"
@@ -183,8 +193,9 @@ class Directories:
             return set()
         isas = {target.processor for bundle in reader.bundles for target in bundle.targets}
         isas.update(pack.target.processor for pack in reader.packs)
-        for file in (file for file in files if not file.named_target):
-            isas.update(re.findall(ISA_NAME, " ".join(file.mentions)))
+        for file in files:
+            if not file.named_target:
+                isas.update(re.findall(ISA_NAME, " ".join(file.mentions)))
         return isas
 
     def _defects(
@@ -199,7 +210,9 @@ class Directories:
         chosen, *others = [place for place in places if self.listing.is_directory(place)]
 
         defects = _Visit(self, gpu, chosen, reader, names, others).defects()
-        for other in others if defects else ():
+        if not defects:
+            return []
+        for other in others:
             if not _Visit(self, gpu, other, reader, names, ()).defects():
                 cause = f"the library looks only in this directory, and the files are in {other}/"
                 return [Defect(gpu, chosen, cause, "shadow", elsewhere=other)]
@@ -230,14 +243,12 @@ class _Visit:
     def _index_and_parts(self) -> Iterator[Defect | None]:
         isa = self.gpu.processor
         stems = (f"TensileLibrary_lazy_{isa}", f"TensileLibrary_{isa}", "TensileLibrary")
-        candidates = [stem + suffix for stem in stems for suffix in _INDEX_SUFFIXES]
-        name = next((name for name in candidates if self._has(name)), None)
-        if name is None:
-            yield self._missing(candidates[0]) if self._needs_an_index() else None
+        name = self._index_file(stems)
+        if not self._has(name):
+            yield self._missing(name) if self._needs_an_index() else None
             return
         yield self._fault(name)
-        index = self.tree.listing.file(self._path(name))
-        words = index.mentions if index else frozenset()
+        words = self._words(name)
         parts = {word for word in words if word.startswith("TensileLibrary_")}
         if not parts and "_lazy_" in name:
             parts = self._parts_that_remain()
@@ -245,6 +256,11 @@ class _Visit:
             yield from self._part(part)
         if not parts and isa in words and mentions.ASSEMBLY_KERNELS in words:
             yield self._code(f"TensileLibrary_{isa}", ".co")
+
+    def _index_file(self, stems: Sequence[str]) -> str:
+        """The first of an index's names that is there, or else its usual name."""
+        names = [stem + suffix for stem in stems for suffix in _INDEX_SUFFIXES]
+        return next(filter(self._has, names), names[0])
 
     def _needs_an_index(self) -> bool:
         """Code objects that lie by themselves are no library's directory."""
@@ -266,11 +282,9 @@ class _Visit:
         return parts
 
     def _part(self, part: str) -> Iterator[Defect | None]:
-        candidates = [part + suffix for suffix in _INDEX_SUFFIXES]
-        name = next((name for name in candidates if self._has(name)), candidates[0])
+        name = self._index_file([part])
         yield self._fault(name)
-        index = self.tree.listing.file(self._path(name))
-        words = index.mentions if index else frozenset()
+        words = self._words(name)
         # All ISAs share the index of a fallback, and each has its own code for it.
         is_shared = "fallback" in part and "gfx" not in part
         source_stem = f"{part}_{self.gpu.processor}" if is_shared else part
@@ -279,7 +293,7 @@ class _Visit:
             yield source
         if mentions.ASSEMBLY_KERNELS in words:
             yield assembly
-        if source and assembly:
+        if source and assembly:  # Whatever its index says, a part needs one of the two.
             yield source if is_shared or mentions.SOURCE_KERNELS in words else assembly
 
     def _source_kernels(self) -> Iterator[Defect | None]:
@@ -290,26 +304,19 @@ class _Visit:
 
     def _extensions(self) -> Iterator[Defect | None]:
         """hipBLASLt's own files. Later releases have one for each ISA, under a longer name."""
-        for usual, prefix in self._wanted_extensions():
-            names = self.tree.listing.names(self.directory)
-            found = [name for name in names if name.startswith(prefix) and self._is_for_gpu(name)]
-            yield self._fault(found[0] if found else usual)
-        extensions = self.tree.listing.file(self._path("hipblasltExtOpLibrary.dat"))
-        if extensions and f"extop_{self.gpu.processor}.co" in extensions.mentions:
-            yield self._fault(f"extop_{self.gpu.processor}.co")
-
-    def _wanted_extensions(self) -> Iterator[tuple[str, str]]:
-        """Each file's usual name, and how all of its names begin."""
         words = set(self.reader.mentions if self.reader else ())
         # The files that remain may tell too, as may the SONAME: the mapping came with version 1.
-        is_recent = self.reader and re.match(r"libhipblaslt.*\.so\.[1-9]", soname(self.reader))
+        is_recent = self.reader and re.match(r"libhipblaslt.*\.so\.[1-9]", self.reader.soname)
         if (is_recent and not words) or self._any_file("TensileLiteLibrary_lazy_"):
             words.add("TensileLiteLibrary")
-        if "TensileLiteLibrary" in words:
-            yield "TensileLiteLibrary_lazy_Mapping.dat", "TensileLiteLibrary_lazy_"
-        for prefix, suffix in ("hipblasltExtOpLibrary", ".dat"), ("hipblasltTransform", ".hsaco"):
-            if prefix in words:
-                yield prefix + suffix, prefix
+        names = self.tree.listing.names(self.directory)
+        for word, prefix, usual in _EXTENSIONS:
+            if word in words:
+                own = (name for name in names if name.startswith(prefix) and self._is_for_gpu(name))
+                yield self._fault(next(own, usual))
+        operations = f"extop_{self.gpu.processor}.co"
+        if operations in self._words("hipblasltExtOpLibrary.dat"):
+            yield self._fault(operations)
 
     def _any_file(self, prefix: str) -> bool:
         return any(name.startswith(prefix) for name in self.all_names)
@@ -328,9 +335,9 @@ class _Visit:
                 defects.append(self._fault(name) or self._mismatch(name))
         if defects:
             return defects[0] if all(defects) else None
-        xnack = dict(self.gpu.features).get("xnack")
-        by_mode = any(self._has(stem + mode + suffix) for mode in _XNACK_SUFFIXES[1:])
-        return self._missing(stem + (_XNACK_SUFFIXES[1 + bool(xnack)] if by_mode else "") + suffix)
+        if any(self._has(stem + xnack + suffix) for xnack in _XNACK_SUFFIXES[1:]):
+            stem += "-xnack+" if ("xnack", True) in self.gpu.features else "-xnack-"
+        return self._missing(stem + suffix)
 
     def _mismatch(self, name: str) -> Defect | None:
         """The file is sound, but its code may insist on a feature that its name does not show."""
@@ -348,7 +355,7 @@ class _Visit:
         if entry is None:
             return self._missing(name)
         if file is None:
-            is_lost = self.tree.complete or package_of_stored(entry.link)
+            is_lost = self.tree.is_lost(entry)
             return dangling(self.gpu, replace(entry, path=path)) if is_lost else None
         if file.tensile and file.tensile.left_out:
             return Defect(self.gpu, path, f"it was left out; {file.tensile.remedy}", "left-out")
@@ -356,8 +363,8 @@ class _Visit:
         return Defect(self.gpu, path, fault, elsewhere=entry.link) if fault else None
 
     def _fault_of_contents(self, file: Member) -> str | None:
-        facts = self.reader.binary.elf if self.reader and self.reader.binary else None
-        if file.tensile and facts and not facts.reads_compressed_files:
+        facts = self.reader.elf if self.reader else None
+        if file.tensile and facts and facts.tensile_reading != Reading.THROUGH_LOADER:
             return "it is compressed, and this library has not been cut to read such files"
         if file.kind == "directory":
             return "it is a directory"
@@ -383,6 +390,10 @@ class _Visit:
     def _suits(self, named: Target) -> bool:
         """Whether the features in a file's name are the GPU's."""
         return bool(self.tree.archmap.fit(Target(self.gpu.processor, named.features), self.gpu))
+
+    def _words(self, name: str) -> frozenset[str]:
+        index = self.tree.listing.file(self._path(name))
+        return index.mentions if index else frozenset()
 
     def _has(self, name: str) -> bool:
         return self.tree.listing.entry(self._path(name)) is not None

@@ -57,17 +57,12 @@ class Unit(NamedTuple):
         return self.path.endswith("/")
 
 
-def soname(member: Member) -> str:
-    facts = member.binary.elf if member.binary else None
-    return (facts.soname or "") if facts else ""
-
-
 def with_near_gpus(archmap: ArchMap, unit: Unit, library: Member) -> Unit:
     """The loader tells a library the neighbour's name, so its kernel files follow its own code."""
     if library.stub:
         isas = frozenset(gpu.target.processor for gpu in library.stub.gpus if gpu.near)
         return unit._replace(near=isas)
-    return unit._replace(near_once_packed=archmap.library(soname(library)).near_gpus)
+    return unit._replace(near_once_packed=archmap.library(library.soname).near_gpus)
 
 
 def dangling(target: Target | None, link: Member) -> Defect:

@@ -82,7 +82,7 @@ def _needs_the_loader(path: str) -> bool:
     try:
         with open_region(path) as region:
             is_elf = region.peek(0, len(elf.MAGIC)) == elf.MAGIC
-            return is_elf and LOADER_SONAME in elf.Elf(region).facts(symbols=False).needed
+            return is_elf and LOADER_SONAME in elf.Elf(region).facts().needed
     except UserError:
         return False
 

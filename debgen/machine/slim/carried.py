@@ -52,7 +52,7 @@ class CarriedLoader:
     def is_needed_by(self, path: Path) -> bool:
         """A file that was cut earlier keeps the loader that it has."""
         with open_region(path) as region:
-            facts = Elf(region).facts(symbols=False)
+            facts = Elf(region).facts()
         search_path = (*facts.rpath, *facts.runpath)
         return self.file.name in facts.needed and self.redirection.search_path in search_path
 
@@ -123,6 +123,6 @@ def _own_like(model: Path, path: Path) -> None:
 def beside_a_cut_file(path: Path) -> list[str]:
     """The loaders that a file which was cut earlier finds from its own directory."""
     with open_region(path) as region:
-        needed = Elf(region).facts(symbols=False).needed
+        needed = Elf(region).facts().needed
     copies = path.parent.glob(f"{DIRECTORY}*/*")
     return sorted(str(copy.relative_to(path.parent)) for copy in copies if copy.name in needed)

@@ -68,7 +68,7 @@ def _segments(file: Elf) -> None:
 
 def new_imports(old: Elf, new: Elf, redirection: imports.Redirection) -> None:
     """The file needs one more library, can find it, and imports the new names."""
-    before, after = old.facts(symbols=False), new.facts(symbols=False)
+    before, after = old.facts(), new.facts()
     if after.needed != (*before.needed, redirection.library) or after.soname != before.soname:
         raise UserError("the dynamic section differs")
     expected = (*(before.runpath or before.rpath), redirection.search_path)
