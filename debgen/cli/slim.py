@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from debgen.base.wording import amount, counted, printable
-from debgen.cli import gpus, leftout, slimdeb
+from debgen.cli import gpus, leftout
 from debgen.cli.options import load_archmap, remember_archmap, say
 from debgen.cli.progress import progress
 from debgen.formats.target_id import Target
@@ -22,6 +22,7 @@ from debgen.machine.slim import batch
 from debgen.machine.slim.choice import Request
 from debgen.machine.slim.destination import Destination
 from debgen.machine.slim.job import SlimResult
+from debgen.repository import single
 
 
 @click.command("slim")
@@ -126,7 +127,7 @@ def command(
             say(note)
 
     results = batch.slim_all(
-        inputs, destination, archmap, request, slimdeb, progress, say_once, several=several
+        inputs, destination, archmap, request, single, progress, say_once, several=several
     )
     for result in results:
         if result.dropped:

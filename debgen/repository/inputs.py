@@ -13,7 +13,7 @@ from debgen.base import names, textfile
 from debgen.base.deb822 import Stanza
 from debgen.base.errors import UserError, suggest
 from debgen.formats import deb
-from debgen.formats.region import Region, open_region
+from debgen.formats.region import errors_in
 from debgen.gpus.archmap import ArchMap
 from debgen.machine.detect.dependencies import gpu_dependencies
 from debgen.repository.apt import Archive
@@ -80,10 +80,9 @@ def from_files(paths: Iterable[str]) -> Iterator[Original]:
 
 
 def from_deb(path: Path, in_upload: bool = False) -> Original:
-    with open_region(path) as region:
-        fields = checked_fields(region)
+    fields = fields_of(path)
     companion = in_upload and names.is_companion(fields.package)
-    return Original(fields, sha256(path), region.size, path, companion=companion)
+    return Original(fields, sha256(path), path.stat().st_size, path, companion=companion)
 
 
 def sha256(path: Path) -> str:
@@ -91,19 +90,19 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def checked_fields(package: Region) -> Stanza:
-    fields = Stanza(deb.control_of(deb.tarballs(package)[0]).fields)
-    _check(fields)
-    return fields
+def fields_of(package: Path) -> Stanza:
+    with errors_in(package):
+        return checked(Stanza(deb.read_control(package).fields))
 
 
-def _check(fields: Stanza) -> None:
+def checked(fields: Stanza) -> Stanza:
     for name, pattern in _VALID.items():
         if not re.fullmatch(pattern, value := fields.get(name, "")):
             cause = f"the package's {name} field is not valid ({value[:80]!r})"
             raise UserError(cause, remedy="build the package again")
     if names.is_converted(fields["Version"]):
         raise UserError("this has been converted already", remedy="name the original")
+    return fields
 
 
 def _from_changes(path: Path) -> Iterator[Original]:
@@ -149,9 +148,8 @@ def from_apt(
         needed = set()
         for name, fields in found.items():
             if name in wanted or _may_have_gpu_code(fields):
-                _check(fields)
-                size = int(fields.get("Size", 0))
-                yield Original(fields, fields.get("SHA256", ""), size, named=name in wanted)
+                digest, size = fields.get("SHA256", ""), int(fields.get("Size", 0))
+                yield Original(checked(fields), digest, size, named=name in wanted)
             # apt installs what is recommended too: hipBLAS brings rocSOLVER that way.
             needed.update(fields.related_names(*NEEDS, "Recommends"))
         found = archive.newest(sorted(n for n in needed - seen if re.match(r"[a-z0-9]", n)))

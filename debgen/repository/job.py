@@ -13,7 +13,6 @@ from debgen.base import atomic, names, programs
 from debgen.base.errors import UserError
 from debgen.formats import debbuild
 from debgen.formats.model import ProgressDisplay
-from debgen.formats.region import open_region
 from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus.archmap import ArchMap
 from debgen.machine import loaderpackage
@@ -231,11 +230,8 @@ class _Job:
     ) -> Record:
         package, options = original.package, self._options_for(original)
         self.terminal.say(f"Converting {package} {original.version}")
-        with (
-            open_region(path) as region,
-            self.terminal.progress(f"Unpacking {package}") as progress,
-        ):
-            unpacked = unpack(region, trees / package, progress)
+        with self.terminal.progress(f"Unpacking {package}") as progress:
+            unpacked = unpack(path, trees / package, progress)
         if original.path is None:
             path.unlink()
         with self.terminal.progress(f"Packing {package}") as progress:

@@ -1,48 +1,60 @@
-"""One .deb with its packs inside, under its own name: what `convert --no-split` would make."""
+"""`debgen slim` for a .deb: one package under its own name, as `convert --no-split` would make.
 
-from collections.abc import Callable
+This module is the DebWriter of debgen.machine.slim.batch.
+"""
+
+from contextlib import nullcontext
 from pathlib import Path
 
-from debgen.base import atomic
+from debgen.base import atomic, names
+from debgen.base.deb822 import Stanza
 from debgen.formats import debbuild
-from debgen.formats.model import Progress
-from debgen.formats.region import open_region
-from debgen.gpus.archmap import ArchMap
+from debgen.formats.model import ProgressDisplay
+from debgen.machine import loaderpackage
+from debgen.machine.slim import job
+from debgen.machine.slim.job import SlimResult
+from debgen.machine.slim.plan import Plan
+from debgen.packs import portable
 from debgen.repository import inputs, splitting, versions
 from debgen.repository.controls import Controls
 from debgen.repository.unpack import unpack
 
 
-def file_name(source: Path) -> str:
+def file_name(source: str) -> str:
     """That of the result."""
-    with open_region(source) as region:
-        fields = inputs.checked_fields(region)
-    kept = {name: fields[name] for name in ("Package", "Architecture")}
-    return debbuild.file_name({**kept, "Version": versions.converted(fields["Version"], 1)})
+    fields = inputs.fields_of(Path(source))
+    version = versions.converted(fields["Version"], 1)
+    return debbuild.file_name(Stanza({**fields, "Version": version}))
 
 
-def convert_deb(
-    source: Path,
-    output: Path,
-    archmap: ArchMap,
-    pack: Callable[[Path, str], bool],
-    compression: str = debbuild.DEFAULT_COMPRESSION,
-    progress: Progress | None = None,
-) -> bool:
-    """`pack` is given the unpacked tree and the package's name, and packs the GPU code there.
+def slim(plan: Plan, display: ProgressDisplay) -> SlimResult:
+    source = Path(plan.source)
+    output = None if plan.to.dry_run else plan.path
+    with (
+        display(f"Packing {source.name}") as progress,
+        atomic.parents_of(output) if output else nullcontext(),
+        job.scratch_for(plan, output) as scratch,
+    ):
+        root, written = scratch / "tree", scratch / "package.deb"
+        unpacked = unpack(source, root, progress)
+        original = unpacked.fields
+        result = job.pack_package(plan, root, original.package, original["Version"], progress)
+        if result.changed:
+            portable.system_loader(original["Architecture"])  # Refuse now if there is none.
+        if not output:
+            return result
+        if not result.changed:
+            return result._replace(path=None)
 
-    If it returns False, nothing is written.
-    """
-    with atomic.scratch_directory(output) as scratch, atomic.writing(output):
-        root, written = Path(scratch, "tree"), Path(scratch, "package.deb")
-        with open_region(source) as region:
-            inputs.checked_fields(region)
-            unpacked = unpack(region, root, progress)
-        if not pack(root, unpacked.fields.package):
-            return False
-        version = versions.converted(unpacked.fields["Version"], 1)
-        fields = Controls(unpacked.fields, version, archmap).library()
+        version = versions.converted(original["Version"], 1)
+        fields = Controls(original, version, plan.archmap).library()
+        compression = plan.to.compression or debbuild.DEFAULT_COMPRESSION
         splitting.write_library(root, fields, unpacked, written, compression)
         atomic.sync(written)
         written.rename(output)
-    return True
+
+    loader = loaderpackage.build(original["Architecture"], Path(output).parent)
+    result.notes.append(
+        f"It needs {names.LOADER_PACKAGE}, which is in {loader}: install the two together."
+    )
+    return result

@@ -17,9 +17,11 @@ from debgen.base.errors import UserError
 from debgen.formats import deb
 from debgen.formats.debbuild import CONTROL_DIRECTORY, Headers
 from debgen.formats.model import Member, Progress
-from debgen.formats.region import Region, corrupt
+from debgen.formats.region import Region, corrupt, open_region
+from debgen.repository import inputs
 
 _NOWHERE = ".link-kept-in-its-header"
+_LATEST_TIME = 10**12 - 1  # An ar header has room for twelve digits.
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,16 @@ class Unpacked:
                 link.symlink_to(header.linkname)
 
 
-def unpack(region: Region, root: Path, progress: Progress | None = None) -> Unpacked:
+def unpack(package: Path, root: Path, progress: Progress | None) -> Unpacked:
     """Into a new directory."""
+    with open_region(package) as region:
+        return _unpack(region, root, progress)
+
+
+def _unpack(region: Region, root: Path, progress: Progress | None) -> Unpacked:
     control_tar, data_tar = deb.tarballs(region)
     control = deb.control_of(control_tar)
+    fields = inputs.checked(Stanza(control.fields))
     (root / CONTROL_DIRECTORY).mkdir(parents=True)
     for name, data in control.files.items():
         if "/" in name or name in ("", ".."):
@@ -56,9 +64,8 @@ def unpack(region: Region, root: Path, progress: Progress | None = None) -> Unpa
         _create(root, member, item.chunks, kinds)
         kinds[member.path] = member.kind
         headers[member.path] = item.header
-    times = [int(header.mtime) for header in headers.values()]
-    # An ar header has room for twelve digits.
-    return Unpacked(Stanza(control.fields), headers, min(max([0, *times]), 10**12 - 1))
+    newest = max([0, *(int(header.mtime) for header in headers.values())])
+    return Unpacked(fields, headers, min(newest, _LATEST_TIME))
 
 
 def _unsafe(cause: str) -> UserError:

@@ -27,13 +27,13 @@ import zstandard
 from debgen.base.errors import UserError
 from debgen.check.inspect import display
 from debgen.check.inspect.report import as_json, report
-from debgen.cli import slimdeb
 from debgen.formats.model import Scan
 from debgen.formats.scan import read_joined
 from debgen.formats.target_id import Target
 from debgen.machine.slim import batch
 from debgen.machine.slim.choice import Request
 from debgen.machine.slim.destination import Destination
+from debgen.repository import single
 
 from . import samples
 from .samples import MAP, bundle, code_object, compressed
@@ -139,7 +139,7 @@ def exercise(data, directory):
         pass
     try:
         inputs, to = batch.Inputs.named([str(source)]), Destination(str(output))
-        options = (MAP, Request((GPU,)), slimdeb, lambda _: nullcontext(), print)
+        options = (MAP, Request((GPU,)), single, lambda _: nullcontext(), print)
         batch.slim_all(inputs, to, *options, several=False)
     except UserError:
         assert os.listdir(directory) == ["input"]
