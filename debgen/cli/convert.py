@@ -77,7 +77,8 @@ def command(
     The repository remembers its inputs and options. With no INPUT, convert takes in the new
     versions. The defaults are --split, --no-keep-debug, --dbgsym and --compress.
 
-    Exit status: 1 if there is no GPU code to convert.
+    Exit status: 1 if there is no GPU code to convert. It is 2 if an earlier input is gone or has
+    changed; the others are still refreshed.
 
     \b
     Examples:
@@ -95,8 +96,7 @@ def command(
     request = ConvertRequest(
         inputs, output, options, forget, suite and suite.lower(), sign, dry_run
     )
-    terminal = job.Terminal(lambda line: say(printable(line)), progress)
-    result = job.convert(request, archmap, terminal)
+    result = job.convert(request, archmap, lambda line: say(printable(line)), progress)
     if as_json:
         click.echo(json.dumps(summary.as_json(result, output), indent=2))
     else:
@@ -107,6 +107,10 @@ def command(
         # A mere refresh changes nothing in how machines use the repository.
         if result.is_usable and (inputs or sign) and not dry_run:
             click.echo("\n".join(summary.how_to_use(output, signed=bool(result.key))))
+    for problem in result.problems:
+        say(printable(f"debgen: {problem}"))
+    if result.problems:
+        sys.exit(2)
     if not result.is_usable and not forget:
         say("Nothing was converted.")
         sys.exit(1)
@@ -115,7 +119,7 @@ def command(
 def _only_groups(
     archmap: ArchMap, groups: tuple[str, ...], gpus: tuple[str, ...]
 ) -> tuple[str, ...]:
-    """None, if all are wanted."""
+    """Empty if all are wanted."""
     words = [word for group in groups for word in group.replace(",", " ").split()]
     if "all" in words:
         return ()

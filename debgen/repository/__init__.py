@@ -4,7 +4,7 @@ job         the way in: decide what each package needs, and do it
 plan        this run's request, on top of what the repository remembers
 single      the way in for `debgen slim X.deb`: one package, with no repository
 inputs      .deb files, .changes files and names become Originals
-apt         fresh lists of a suite, without root
+archive     fresh lists of a suite, which machine.apt fetches and reads
 unpack      put a stranger's package on disk safely
 splitting   pack its GPU code with debgen.packs, and make the .debs
 controls    their control files, and how they stand to Debian's own versions

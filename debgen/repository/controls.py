@@ -68,7 +68,7 @@ class Controls:
         )
 
     def all_groups(self) -> Stanza:
-        # Else apt may give another library only the groups that this one has.
+        # Without these, apt may give the libraries below this one only the groups that it has.
         depends = [names.all_groups(library) for library in sorted(self.dependencies)]
         for group in self.groups:
             exact = self._exactly(names.group_package(self._package, group.name))

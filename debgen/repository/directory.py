@@ -16,7 +16,7 @@ from pathlib import Path
 from debgen.base import atomic, deb822, programs
 from debgen.base.errors import UserError
 from debgen.repository import state
-from debgen.repository.state import DebFile, Record, State
+from debgen.repository.state import DebFile, Key, Record, State
 
 PUBLIC_KEY = "key.asc"
 _BY_HASH = "by-hash/SHA256"
@@ -64,17 +64,27 @@ class Repository:
         paths = {self.path / file.file: file.size for file in record.files}
         return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
 
-    def current(self) -> dict[tuple[str, str], Record]:
-        """By package and architecture, the newest record whose files are all there."""
-        return {(r.package, r.architecture): r for r in self.state.records if self._is_whole(r)}
+    def current(self) -> dict[Key, Record]:
+        """For each package, the newest record whose files are all there."""
+        return {record.key: record for record in self.state.records if self._is_whole(record)}
 
-    def latest(self) -> dict[tuple[str, str], Record]:
+    def latest(self) -> dict[Key, Record]:
         """Likewise, whether or not its files are there."""
-        return {(r.package, r.architecture): r for r in self.state.records}
+        return {record.key: record for record in self.state.records}
 
-    def lost(self) -> list[str]:
+    def converted(self) -> list[Record]:
+        return [record for record in self.current().values() if record.kind == "converted"]
+
+    def lost(self) -> list[Record]:
         """The packages that have no whole record left."""
-        return sorted({package for package, _ in self.latest().keys() - self.current().keys()})
+        current = self.current()
+        return [record for record in self.latest().values() if record.key not in current]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty directory on the repository's file system, which goes with the block."""
+        with atomic.scratch_directory(self.path / state.FILE) as path, atomic.writing(self.path):
+            yield Path(path)
 
     def next_revision(self, package: str, original_version: str) -> int:
         """Different contents never share a version, or apt would not upgrade."""
@@ -90,21 +100,21 @@ class Repository:
         if directory:
             record = replace(record, files=self._index(directory))
         # First the record: so the files of a run that is killed here are known, and get removed.
-        new = {file.file for file in record.files}
-        self.state.records = [
-            r for r in self.state.records if not new & {file.file for file in r.files}
-        ]
-        self.state.records.append(record)
+        others = [old for old in self.state.records if not old.file_names & record.file_names]
+        self.state.records = [*others, record]
         self._save()
         if directory:
-            for file in record.files:
-                (directory / file.file).chmod(0o644)
-                atomic.sync(directory / file.file)
-                (directory / file.file).rename(self.path / file.file)
+            for name in sorted(record.file_names):
+                (directory / name).chmod(0o644)
+                atomic.sync(directory / name)
+                (directory / name).rename(self.path / name)
         return record
 
+    def _names_in_use(self) -> set[str]:
+        return {name for record in self.current().values() for name in record.file_names}
+
     def _index(self, directory: Path) -> list[DebFile]:
-        in_use = {file.file for record in self.current().values() for file in record.files}
+        in_use = self._names_in_use()
         for path in list(directory.iterdir()):
             # A package that is copied unchanged may come again, rebuilt, with its old version.
             name = path.name
@@ -135,43 +145,43 @@ class Repository:
     def publish(self) -> None:
         current = self.current()
         files = [file for key in sorted(current) for file in current[key].files]
-        index = "".join(file.index for file in files).encode()
-        digest = hashlib.sha256(index).hexdigest()
+        index = "".join(file.index for file in files)
+        digest = hashlib.sha256(index.encode()).hexdigest()
         published = f"{digest} {self.state.key or ''}".strip()
         needed = ["Packages", "Release", f"{_BY_HASH}/{digest}"]
         needed += ["InRelease", PUBLIC_KEY] if self.state.key else []
         if published != self.state.published or not all((self.path / n).exists() for n in needed):
             self._switch(index, digest)
             self.state.published = published
+        in_use = self._names_in_use()
         for record in self.state.records:
-            for name in {file.file for file in record.files} - {file.file for file in files}:
+            for name in record.file_names - in_use:
                 (self.path / name).unlink(missing_ok=True)
-        self.state.records = list(current.values())
+        # A lost package stays on record, so that each run reports it until it is made again.
+        self.state.records = [*current.values(), *self.lost()]
         self._save()
 
-    def _switch(self, index: bytes, digest: str) -> None:
-        with atomic.scratch_directory(self.path / state.FILE) as scratch:
-            Path(scratch, "Packages").write_bytes(index)
-            options = {"Origin": "debgen", "Label": "debgen", "Acquire-By-Hash": "yes"}
-            settings = [f"-oAPT::FTPArchive::Release::{n}={value}" for n, value in options.items()]
-            command = [*_FTPARCHIVE, *settings, "release", "."]
-            release = programs.output(
-                command, "apt cannot index it", "free some space", cwd=scratch
-            )
-            new = {"Release": release, "Packages": index.decode()}
-            if self.state.key:
-                Path(scratch, "Release").write_text(release)
-                public = _gpg(self.state.key, "--armor", "--export", self.state.key)
-                new = {
-                    PUBLIC_KEY: public,
-                    "InRelease": _signed(self.state.key, f"{scratch}/Release"),
-                    **new,
-                }
+    def _release_files(self, index: str) -> dict[str, str]:
+        """By name, in the order in which to write them."""
+        options = {"Origin": "debgen", "Label": "debgen", "Acquire-By-Hash": "yes"}
+        settings = [f"-oAPT::FTPArchive::Release::{n}={value}" for n, value in options.items()]
+        command = [*_FTPARCHIVE, *settings, "release", "."]
+        signed = {}
+        with self.scratch() as scratch:
+            (scratch / "Packages").write_bytes(index.encode())
+            release = programs.output(command, "apt cannot index it", "free some space", scratch)
+            if key := self.state.key:
+                (scratch / "Release").write_text(release)
+                signed[PUBLIC_KEY] = _gpg(key, "--armor", "--export", key)
+                signed["InRelease"] = _signed(key, f"{scratch}/Release")
+        return {**signed, "Release": release, "Packages": index}
 
+    def _switch(self, index: str, digest: str) -> None:
+        new = self._release_files(index)
         for name in ("by-hash", _BY_HASH):
             (self.path / name).mkdir(exist_ok=True)
             (self.path / name).chmod(0o755)
-        self._write(f"{_BY_HASH}/{digest}", index)
+        self._write(f"{_BY_HASH}/{digest}", index.encode())
         atomic.sync(self.path)
         # apt takes a Release file of the same second for the one that it has.
         last = (self.path / "Release").stat().st_mtime if (self.path / "Release").exists() else 0
@@ -196,7 +206,8 @@ def _signed(key: str, path: str) -> str:
 def usable_key(key: str) -> str:
     """Its fingerprint. It signs once now, so that a long run does not fail at its end."""
     listing = _gpg(key, "--with-colons", "--list-secret-keys", "--", key)
-    fingerprint = next(line.split(":")[9] for line in listing.splitlines() if line[:4] == "fpr:")
+    rows = (line.split(":") for line in listing.splitlines())
+    fingerprint = next(row[9] for row in rows if row[0] == "fpr")
     _signed(fingerprint, os.devnull)
     return fingerprint
 

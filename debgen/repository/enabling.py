@@ -1,6 +1,7 @@
 """The commands that let this machine use a repository."""
 
 import os
+import re
 import shlex
 import stat
 import urllib.parse
@@ -24,13 +25,9 @@ def source_line(directory: Path, signed: bool) -> str | None:
     return _line("trusted=yes", directory) if _only_root_can_write(directory.resolve()) else None
 
 
-def needs_copy(directory: Path, signed: bool) -> Path | None:
-    """Where commands() puts a copy that is root's, if apt cannot use the directory itself."""
-    return None if source_line(directory, signed) else _place_for_a_copy(directory)
-
-
-def _place_for_a_copy(directory: Path) -> Path:
-    """cp leaves the owner of what is there already, which may be the repository itself."""
+def place_for_a_copy(directory: Path) -> Path:
+    """Where commands() puts a copy that is root's, if apt must not trust the directory itself."""
+    # cp leaves the owner of what is there already, which may be the repository itself.
     copy = Path(_COPY.format(_name(directory)))
     while copy.exists() and not _only_root_can_write(copy.resolve()):
         copy = copy.with_name(f"{copy.name}-copy")
@@ -45,7 +42,7 @@ def commands(directory: Path, signed: bool) -> list[str]:
         steps.append(f"sudo install -D -m 644 {key} {_KEYRING.format(name)}")
     line = source_line(directory, signed)
     if line is None:
-        copy = _place_for_a_copy(directory)
+        copy = place_for_a_copy(directory)
         steps.append(f"sudo cp -RT {shlex.quote(str(source))} {copy}")
         steps.append(f"sudo chmod -R u=rwX,go=rX {copy}")
         line = _line("trusted=yes", copy)
@@ -60,8 +57,8 @@ def _line(trust: str, directory: Path) -> str:
 
 def _name(directory: Path) -> str:
     """apt ignores a file of sources whose name has other characters."""
-    plain = (c if c.isascii() and c.isalnum() else "-" for c in directory.resolve().name)
-    return "debgen-" + "".join(plain).removeprefix("debgen-")
+    plain = re.sub("[^A-Za-z0-9]", "-", directory.resolve().name)
+    return "debgen-" + plain.removeprefix("debgen-")
 
 
 def _only_root_can_write(directory: Path) -> bool:

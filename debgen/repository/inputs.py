@@ -16,7 +16,8 @@ from debgen.formats import deb
 from debgen.formats.region import errors_in
 from debgen.gpus.archmap import ArchMap
 from debgen.machine.detect.dependencies import gpu_dependencies
-from debgen.repository.apt import Archive
+from debgen.repository.archive import Archive
+from debgen.repository.state import Key
 
 NEEDS = ("Pre-Depends", "Depends")
 _FILE_SUFFIXES = (".deb", ".ddeb", ".changes", ".whl")
@@ -51,6 +52,10 @@ class Original:
     @property
     def architecture(self) -> str:
         return self.fields["Architecture"]
+
+    @property
+    def key(self) -> Key:
+        return self.package, self.architecture
 
     @property
     def needs(self) -> list[str]:
@@ -152,7 +157,9 @@ def from_apt(
                 yield Original(checked(fields), digest, size, named=name in wanted)
             # apt installs what is recommended too: hipBLAS brings rocSOLVER that way.
             needed.update(fields.related_names(*NEEDS, "Recommends"))
-        found = archive.newest(sorted(n for n in needed - seen if re.match(r"[a-z0-9]", n)))
+        # apt would take a word that starts with a hyphen for an option.
+        unseen = [name for name in sorted(needed - seen) if re.match(r"[a-z0-9]", name)]
+        found = archive.newest(unseen)
         seen |= needed
 
 
@@ -176,15 +183,15 @@ def _may_have_gpu_code(fields: Stanza) -> bool:
 
 def in_order(originals: Iterable[Original]) -> list[Original]:
     """Each once, after those that it needs: its relations depend on how they were split."""
-    unique: dict[tuple[str, str], Original] = {}
+    unique: dict[Key, Original] = {}
     for original in originals:
-        first = unique.setdefault((original.package, original.architecture), original)
+        first = unique.setdefault(original.key, original)
         if original.named and first.sha256 != original.sha256:
             cause = f"two different inputs are {original.package} for {original.architecture}"
             raise UserError(cause, remedy="name only one")
     ordered = []
 
-    def place(key: tuple[str, str]) -> None:
+    def place(key: Key) -> None:
         if original := unique.pop(key, None):
             for name in original.fields.related_names(*NEEDS):
                 place((name, original.architecture))

@@ -4,19 +4,19 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from debgen import __version__
-from debgen.base import atomic, names, programs
+from debgen.base import names, programs
 from debgen.base.errors import UserError
 from debgen.formats import debbuild
 from debgen.formats.model import ProgressDisplay
 from debgen.formats.target_id import Target, parse_targets
 from debgen.gpus.archmap import ArchMap
-from debgen.machine import loaderpackage
-from debgen.repository import apt, directory, inputs, loader, plan, splitting, state, versions
+from debgen.repository import archive as archives
+from debgen.repository import directory, inputs, loader, plan, splitting, state, versions
 from debgen.repository.controls import Controls
 from debgen.repository.directory import Repository
 from debgen.repository.inputs import Original
@@ -27,14 +27,6 @@ from debgen.repository.unpack import unpack
 # A dependency is converted only if that saves a machine this many bytes.
 WORTH_CONVERTING = 32 << 20
 _GAINS_LITTLE = "it would gain little"
-
-
-@dataclass(frozen=True)
-class Terminal:
-    """Where messages and progress go."""
-
-    say: Callable[[str], None]
-    progress: ProgressDisplay
 
 
 @dataclass(frozen=True)
@@ -52,9 +44,12 @@ class ConvertResult:
     space_needed: int
     key: str | None
     is_usable: bool  # whether the repository holds any converted package
+    problems: list[str]  # what is still wrong with the repository after this run
 
 
-def convert(request: ConvertRequest, archmap: ArchMap, terminal: Terminal) -> ConvertResult:
+def convert(
+    request: ConvertRequest, archmap: ArchMap, say: Callable[[str], None], display: ProgressDisplay
+) -> ConvertResult:
     programs.require("apt-ftparchive", "apt-utils", "indexing the repository")
     if not request.inputs and not (request.directory / state.FILE).exists():
         cause = "this is no repository of debgen's, so there is nothing to refresh"
@@ -64,59 +59,60 @@ def convert(request: ConvertRequest, archmap: ArchMap, terminal: Terminal) -> Co
         if request.dry_run:
             output = Repository(request.directory)
         else:
-            output = stack.enter_context(directory.opened(request.directory, terminal.say))
+            output = stack.enter_context(directory.opened(request.directory, say))
         plan.remember(output, request, originals)
-        splitting.chosen_groups(archmap, output.state.options)
-        named = [*output.state.names, *(original.package for original in originals)]
-        originals += plan.earlier_files(output, named, terminal.say)
-        archive = None
+        splitting.chosen_groups(archmap, output.state.options)  # Refuse a bad choice at once.
         wanted = output.state.names
+        earlier, problems = plan.earlier_files(output, [*wanted, *(o.package for o in originals)])
+        originals += earlier
+        archive = None
         if wanted or request.suite:
-            archive = stack.enter_context(apt.archive(output.state.suite, terminal.say))
+            archive = stack.enter_context(archives.opened(output.state.suite, say))
             remembered = [name for name in wanted if name not in request.names]
             originals += inputs.from_apt(archive, wanted, remembered, archmap)
-        job = _Job(output, archive, archmap, terminal)
-        return job.run(inputs.in_order(originals), request.dry_run)
+        job = _Job(output, archive, archmap, say, display)
+        result = job.run(inputs.in_order(originals), request.dry_run)
+        return replace(result, problems=[*problems, *result.problems])
 
 
 @dataclass(frozen=True)
 class _Job:
     output: Repository
-    archive: apt.Archive | None
+    archive: archives.Archive | None
     archmap: ArchMap
-    terminal: Terminal
+    say: Callable[[str], None]
+    display: ProgressDisplay
 
     def run(self, originals: list[Original], dry_run: bool) -> ConvertResult:
         # What has been converted before stays so, even if it now gains little.
-        converted = {key for key, r in self.output.current().items() if r.kind == "converted"}
-        originals = [
-            replace(o, named=o.named or (o.package, o.architecture) in converted) for o in originals
-        ]
+        converted = {record.key for record in self.output.converted()}
+        originals = [replace(one, named=one.named or one.key in converted) for one in originals]
         self._refuse_to_drop_groups(originals)
         pending = [original for original in originals if not self._without_opening(original)]
         space, key = _space_needed(pending), self.output.state.key
         self._check_space(space)
-        loaders = self._find_loaders(originals)
+        # Before the long work, so that a missing loader is reported at once.
+        loaders = loader.find(self.output, originals, self.archive)
         if dry_run:
             packages = [Handled(o, self._without_opening(o), o in pending) for o in originals]
-            return ConvertResult(packages, space, key, bool(converted or pending))
+            return ConvertResult(packages, space, key, bool(converted or pending), [])
 
         packages = [self._handle(original) for original in originals]
         self._drop_the_unneeded(originals)
-        records = self.output.current().values()
-        architectures = {r.architecture for r in records if r.kind == "converted"}
-        for architecture in sorted(architectures & loaders.keys()):
-            self._add_loader(architecture, loaders[architecture])
-        self._warn_of_the_rest()
+        architectures = {record.architecture for record in self.output.converted()}
+        for one in loaders:
+            if one.architecture in architectures and loader.add(self.output, one, self.archive):
+                origin = "from apt" if one.in_apt else "debgen's own"
+                self.say(f"Added {names.LOADER_PACKAGE}, {origin}.")
         if architectures or self.output.state.published:
             self.output.publish()
-        return ConvertResult(packages, space, key, bool(architectures))
+        return ConvertResult(packages, space, key, bool(architectures), list(self._problems()))
 
     def _refuse_to_drop_groups(self, originals: list[Original]) -> None:
         """A machine with such a group would get no more fixes, or another group in its place."""
         for original in originals:
             wanted = self._options_for(original).only_groups
-            earlier = self.output.current().get((original.package, original.architecture))
+            earlier = self.output.current().get(original.key)
             if not (wanted and earlier):
                 continue
             if dropped := [group for group in earlier.offered_groups if group not in wanted]:
@@ -132,19 +128,6 @@ class _Job:
             remedy = "free some space, or convert fewer packages at a time"
             raise UserError(cause, path=self.output.path, remedy=remedy)
 
-    def _find_loaders(self, originals: list[Original]) -> dict[str, loader.LoaderSource]:
-        """Before the long work, so that a missing loader is reported at once."""
-        records = self.output.current().values()
-        needed = {r.architecture for r in records if r.kind == "converted"}
-        needed |= {original.architecture for original in originals} - {"all"}
-        # The user may have brought the loader's .deb, in this run or an earlier one.
-        brought: list[Original | Record] = [r for r in records if r.kind == "copied"]
-        brought += [original for original in originals if original.path]
-        for one in brought:
-            if one.package == names.LOADER_PACKAGE and loaderpackage.is_new_enough(one.version):
-                needed.discard(one.architecture)
-        return {one: loader.find(one, self.archive) for one in sorted(needed)}
-
     def _dependencies(self, original: Original) -> dict[str, dict[str, tuple[Target, ...]]]:
         """The groups on offer of each library that it needs outright, and that is split here."""
         current, found = self.output.current(), {}
@@ -158,17 +141,21 @@ class _Job:
         options = self.output.state.options
         return replace(options, split=False, only_groups=()) if original.companion else options
 
-    def _blank_record(self, original: Original) -> Record:
+    def _fingerprint(self, original: Original) -> str:
+        """It changes when the package has to be converted again."""
         ingredients = [
             __version__, original.sha256, original.version,
             asdict(self._options_for(original)), self._dependencies(original),
             {group.name: group.processors for group in self.archmap.groups.values()},
         ]  # fmt: skip
         text = json.dumps(ingredients, default=str, sort_keys=True)
-        earlier = self.output.latest().get((original.package, original.architecture))
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    def _blank_record(self, original: Original) -> Record:
+        earlier = self.output.latest().get(original.key)
         return Record(
             original.package, original.architecture, "left-out",
-            hashlib.sha256(text.encode()).hexdigest(), original.version,
+            self._fingerprint(original), original.version,
             self.output.next_revision(original.package, original.version),
             from_apt=original.path is None,
             path=str(original.path.absolute()) if original.path else "",
@@ -180,7 +167,7 @@ class _Job:
     def _without_opening(self, original: Original) -> Record | None:
         """The record that still holds, or the reason to leave it out that its fields give."""
         record = self._blank_record(original)
-        earlier = self.output.current().get((original.package, original.architecture))
+        earlier = self.output.current().get(original.key)
         if earlier and earlier.fingerprint == record.fingerprint:
             is_wanted_now = original.named and earlier.reason == _GAINS_LITTLE
             if not is_wanted_now:
@@ -194,12 +181,12 @@ class _Job:
 
     def _handle(self, original: Original) -> Handled:
         if record := self._without_opening(original):
-            earlier = self.output.current().get((original.package, original.architecture))
+            earlier = self.output.current().get(original.key)
             if earlier and earlier != record:
                 self.output.add(record)
             return Handled(original, record, is_new=False)
-        with self._scratch() as (scratch, debs):
-            path = original.path or self._download(original, scratch / "download")
+        with self.output.scratch() as scratch, self.output.scratch() as debs:
+            path = original.path or self._download(original, scratch)
             record = replace(self._blank_record(original), reason=_why_not_convertible(original))
             if not record.reason:
                 record = self._split(original, path, record, scratch / "trees", debs)
@@ -210,31 +197,22 @@ class _Job:
             record = self.output.add(record, None if record.kind == "left-out" else debs)
         return Handled(original, record, is_new=True)
 
-    @contextmanager
-    def _scratch(self) -> Iterator[tuple[Path, Path]]:
-        """A directory on the repository's file system, and an empty one in it for new .debs."""
-        path = self.output.path
-        with atomic.scratch_directory(path / state.FILE) as scratch, atomic.writing(path):
-            Path(scratch, "debs").mkdir()
-            yield Path(scratch), Path(scratch, "debs")
-
     def _download(self, original: Original, directory: Path) -> Path:
         assert self.archive
-        directory.mkdir()
-        self.terminal.say(f"Fetching {original.package} ({original.size >> 20:,} MiB)")
-        with self.terminal.progress(f"Fetching {original.package}") as progress:
+        self.say(f"Fetching {original.package} ({original.size >> 20:,} MiB)")
+        with self.display(f"Fetching {original.package}") as progress:
             return self.archive.apt.download(original.fields, directory, progress)
 
     def _split(
         self, original: Original, path: Path, record: Record, trees: Path, debs: Path
     ) -> Record:
         package, options = original.package, self._options_for(original)
-        self.terminal.say(f"Converting {package} {original.version}")
-        with self.terminal.progress(f"Unpacking {package}") as progress:
+        self.say(f"Converting {package} {original.version}")
+        with self.display(f"Unpacking {package}") as progress:
             unpacked = unpack(path, trees / package, progress)
         if original.path is None:
             path.unlink()
-        with self.terminal.progress(f"Packing {package}") as progress:
+        with self.display(f"Packing {package}") as progress:
             parts = splitting.cut(package, trees / package, options, self.archmap, progress)
         notices = list(parts.result.notices)
         absent = [group for group in options.only_groups if group not in parts.group_targets]
@@ -259,49 +237,32 @@ class _Job:
         handled = {original.package for original in originals}
         for record in self.output.latest().values():
             if record.from_apt and record.files and record.package not in handled:
-                self.terminal.say(f"Removing {record.package}, which no input needs now.")
+                self.say(f"Removing {record.package}, which no input needs now.")
                 self.output.drop(record.package)
         if not any(record.is_old_layout for record in self.output.current().values()):
             self.output.drop(state.OLD_WATCHER)
 
-    def _add_loader(self, architecture: str, source: loader.LoaderSource) -> None:
-        """Unless the repository has this very one."""
-        package = names.LOADER_PACKAGE
-        earlier = self.output.current().get((package, architecture))
-        if earlier and earlier.fingerprint == source.fingerprint:
-            return
-        revision = self.output.next_revision(package, __version__)
-        record = Record(package, architecture, "support", source.fingerprint, __version__, revision)
-        with self._scratch() as (_, debs):
-            source.build(debs, revision)
-            self.output.add(record, debs)
-        self.terminal.say(f"Added {package}, {source.origin}.")
-
-    def _warn_of_the_rest(self) -> None:
-        """These were made from files that are no longer at hand."""
-        for package in self.output.lost():
-            self.terminal.say(
-                f"Warning: a file of {package} is missing or damaged; convert it again."
-            )
-        records = self.output.current().values()
-        offered = {file.package for record in records for file in record.files}
-        for record in records:
+    def _problems(self) -> Iterator[str]:
+        """Of the packages that this run could not make again, for want of their inputs."""
+        remedy = "give its name or its .deb, to convert it again"
+        for record in self.output.lost():
+            if record.kind != "support":
+                yield f"a file of {record.package} is missing or damaged; {remedy}"
+        current = self.output.current().values()
+        offered = {file.package for record in current for file in record.files}
+        for record in self.output.converted():
             if absent := sorted(record.needed_groups(self.archmap.groups) - offered):
-                self.terminal.say(
-                    f"Warning: {record.package} needs {absent[0]}, which is made no more."
-                    " Give its name or its .deb, to convert it again."
-                )
+                yield f"{record.package} needs {absent[0]}, which is made no more; {remedy}"
             if record.is_old_layout:
-                self.terminal.say(
-                    f"Warning: {record.package} is as debgen 0.2 converted it, and holds back"
-                    " Debian's updates. Give its name or its .deb, to convert it again."
+                yield (
+                    f"{record.package} is as debgen 0.2 converted it, and holds back Debian's"
+                    f" updates; {remedy}"
                 )
 
 
 def _why_not_convertible(original: Original) -> str:
-    needs, provides = (original.fields.related_names(f) for f in ("Depends", "Provides"))
-    is_part = any(names.is_virtual(name) for name in (*needs, *provides))
-    if is_part or names.LOADER_PACKAGE in needs:
+    is_part = any(map(names.is_virtual, original.fields.related_names("Depends", "Provides")))
+    if is_part or names.LOADER_PACKAGE in original.fields.related_names("Depends"):
         return "it is split already"
     if original.fields.get("Auto-Built-Package") == "debug-symbols":
         return "it has only debug symbols"

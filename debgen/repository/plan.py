@@ -1,6 +1,6 @@
 """What a run is to do: this run's request, on top of what the repository remembers."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -41,14 +41,13 @@ def remember(output: Repository, request: ConvertRequest, files: Sequence[Origin
         if original.path and original.path.resolve().parent == output.path.resolve():
             cause = "this is in the repository, which may remove it"
             raise UserError(cause, path=original.path, remedy="move it elsewhere")
-    is_converted = any(record.kind == "converted" for record in output.current().values())
-    if is_converted and not state.options.split and request.options.get("only_groups"):
+    if output.converted() and not state.options.split and request.options.get("only_groups"):
         cause = "this has the code for every GPU, and machines may need it"
         remedy = "pass --group all, or convert into a new directory"
         raise UserError(cause, path=output.path, remedy=remedy)
     state.options = _options(state.options, request.options)
 
-    known = {*state.names, *(r.package for r in output.current().values() if not r.from_apt)}
+    known = {*state.names, *(r.package for r in output.latest().values() if not r.from_apt)}
     for name in request.forget:
         if name not in known:
             remedy = suggest(name, known, "a dependency goes with the input that needs it")
@@ -69,18 +68,21 @@ def _options(earlier: ConvertOptions, given: Mapping[str, Any]) -> ConvertOption
     return options
 
 
-def earlier_files(
-    output: Repository, named: Sequence[str], say: Callable[[str], None]
-) -> Iterator[Original]:
-    """The .deb files of earlier runs, but for the packages that are `named` now.
+def earlier_files(output: Repository, named: Sequence[str]) -> tuple[list[Original], list[str]]:
+    """The .deb files of earlier runs, but for the packages that are `named` now; and the problems.
 
     A file that has changed is not taken unasked: root's nightly job may be reading a user's path.
     """
+    originals, problems = [], []
     for record in output.latest().values():
         if not record.path or record.package in named:
             continue
         path = Path(record.path)
         if path.is_file() and inputs.sha256(path) == record.sha256:
-            yield replace(inputs.from_deb(path), companion=record.companion)
+            originals.append(replace(inputs.from_deb(path), companion=record.companion))
         else:
-            say(f"{record.package} stays as it is, since {path} is gone or has changed.")
+            problems.append(
+                f"{path} is gone or has changed, so {record.package} was not refreshed; "
+                f"name its .deb again, or pass --forget {record.package}"
+            )
+    return originals, problems

@@ -71,8 +71,8 @@ def chosen_groups(archmap: ArchMap, options: ConvertOptions) -> list[Group]:
         for other in named:
             if other.name in group.joins:
                 raise UserError(f"{group.name} includes {other.name}", remedy="name only one")
-    wanted = [g for g in archmap.groups.values() if g in named or not g.joins]
-    return [group for group in wanted if group.name not in displaced]
+    usable = [group for group in archmap.groups.values() if group in named or not group.joins]
+    return [group for group in usable if group.name not in displaced]
 
 
 def cut(

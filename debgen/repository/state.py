@@ -14,6 +14,8 @@ FORMAT = 2
 # In format 1, every converted package depended on this one, which warned of Debian's updates.
 OLD_WATCHER = "debgen-converted"
 
+Key = tuple[str, str]  # a package's name and architecture
+
 
 @dataclass(frozen=True)
 class ConvertOptions:
@@ -59,6 +61,14 @@ class Record:
     files: list[DebFile] = field(default_factory=list)
 
     @property
+    def key(self) -> Key:
+        return self.package, self.architecture
+
+    @property
+    def file_names(self) -> set[str]:
+        return {file.file for file in self.files}
+
+    @property
     def offered_groups(self) -> list[str]:
         """Those whose packages were made."""
         made = {file.package for file in self.files}
@@ -67,7 +77,7 @@ class Record:
     def needed_groups(self, groups: Collection[str]) -> set[str]:
         """The group packages that its packages depend on with no alternative."""
         needed = set()
-        for file in self.files if self.kind == "converted" else ():
+        for file in self.files:
             for clause in deb822.first_stanza(file.index).clauses("Depends"):
                 if len(clause.names) == 1 and names.split_group_package(clause.names[0], groups):
                     needed.add(clause.names[0])
@@ -78,7 +88,7 @@ class Record:
 class State:
     suite: str | None = None
     key: str | None = None
-    published: str = ""  # the digest of the index and key that clients were last given
+    published: str = ""  # "DIGEST KEY": the index and the key that clients were last given
     names: list[str] = field(default_factory=list)  # the inputs that apt fetches
     options: ConvertOptions = field(default_factory=ConvertOptions)
     records: list[Record] = field(default_factory=list)  # oldest first, superseded ones too

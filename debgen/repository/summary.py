@@ -10,24 +10,18 @@ from debgen.repository import enabling
 from debgen.repository.job import ConvertResult, Handled
 from debgen.repository.state import Record
 
-
-def _status(handled: Handled) -> str:
-    if handled.record is None:
-        return "to-convert"
-    if handled.record.kind == "converted" and not handled.is_new:
-        return "unchanged"
-    return handled.record.kind
+_FILE_KEYS = ("package", "file", "size", "installed_size")
 
 
-def installed_sizes(record: Record) -> tuple[int, dict[str, int]]:
-    """In bytes, with every group; and with each group alone."""
-    sizes = {f.package: f.installed_size for f in record.files}
-    everything = sum(size for name, size in sizes.items() if not name.endswith(names.DBGSYM_SUFFIX))
-    alone = {}
-    for group in record.offered_groups:
-        own = sizes[names.group_package(record.package, group)]
-        alone[group] = own + sizes[record.package]
-    return everything, alone
+def _size_columns(record: Record) -> list[str]:
+    """What is installed with every group, and the least and most with one group."""
+    sizes = {file.package: file.installed_size for file in record.files}
+    together = sum(size for name, size in sizes.items() if not name.endswith(names.DBGSYM_SUFFIX))
+    groups = [sizes[names.group_package(record.package, group)] for group in record.offered_groups]
+    if not groups:
+        return [_mib(together), ""]
+    least, most = (_mib(sizes[record.package] + size) for size in (min(groups), max(groups)))
+    return [_mib(together), least if least == most else f"{least}-{most}"]
 
 
 def _mib(size: int) -> str:
@@ -45,12 +39,9 @@ def lines(result: ConvertResult, dry_run: bool) -> Iterator[str]:
             fetch = "" if original.path else f"fetch ({_mib(original.size)} MiB) and "
             yield f"Would {fetch}convert {original.package} {original.version}."
         elif record.kind == "converted":
-            everything, alone = installed_sizes(record)
-            span = dict.fromkeys(_mib(pick(alone.values())) for pick in (min, max) if alone)
-            sizes = [_mib(original.installed_size), _mib(everything), "-".join(span)]
-            rows.append(
-                [record.package, record.version, *sizes, "" if handled.is_new else "unchanged"]
-            )
+            sizes = [_mib(original.installed_size), *_size_columns(record)]
+            note = "" if handled.is_new else "unchanged"
+            rows.append([record.package, record.version, *sizes, note])
         else:
             verb = "copied unchanged" if record.kind == "copied" else "left out"
             yield f"{original.package} is {verb}: {record.reason}."
@@ -63,18 +54,14 @@ def lines(result: ConvertResult, dry_run: bool) -> Iterator[str]:
 
 
 def how_to_use(directory: Path, signed: bool) -> Iterator[str]:
-    copy = enabling.needs_copy(directory, signed)
-    if copy:
-        yield f"\napt must not trust {directory}, which a user can write. To use a copy of it:"
-    else:
+    if enabling.source_line(directory, signed):
         yield "\nTo use the repository:"
+        refresh = f"debgen convert -o {shlex.quote(str(directory))}"
+    else:
+        yield f"\napt must not trust {directory}, which a user can write. To use a copy of it:"
+        refresh = f"sudo debgen convert -o {enabling.place_for_a_copy(directory)}"
     for command in enabling.commands(directory, signed):
         yield f"  {command}"
-    refresh = (
-        f"sudo debgen convert -o {copy}"
-        if copy
-        else f"debgen convert -o {shlex.quote(str(directory))}"
-    )
     yield f"To take in new versions later: {refresh}"
 
 
@@ -91,27 +78,21 @@ def as_json(result: ConvertResult, directory: Path) -> dict[str, object]:
 
 
 def _package_json(handled: Handled) -> dict[str, object]:
-    original, record = handled.original, handled.record
+    original = handled.original
+    record = handled.record or Record(*original.key, "to-convert", "", original.version, 0)
+    is_unchanged = record.kind == "converted" and not handled.is_new
     return {
         "package": original.package,
         "architecture": original.architecture,
-        "status": _status(handled),
-        "reason": record.reason or None if record else None,
+        "status": "unchanged" if is_unchanged else record.kind,
+        "reason": record.reason or None,
         "original": {
             "version": original.version,
             "size": original.size,
             "installed_size": original.installed_size,
         },
-        "version": record.version or None if record else None,
-        "groups": record.groups if record else {},
-        "notices": record.notices if record else [],
-        "files": [
-            {
-                "package": f.package,
-                "file": f.file,
-                "size": f.size,
-                "installed_size": f.installed_size,
-            }
-            for f in (record.files if record else ())
-        ],
+        "version": record.version or None,
+        "groups": record.groups,
+        "notices": record.notices,
+        "files": [{key: getattr(file, key) for key in _FILE_KEYS} for file in record.files],
     }

@@ -135,7 +135,7 @@ def test_a_library_follows_the_groups_of_the_one_that_it_needs(repo, tmp_path, c
     assert statuses(foo, "-o", repo) == {"libfoo0": "converted", "libbar0": "unchanged"}
 
     bar.unlink()
-    said = debgen("convert", "-o", repo, "--no-split").stderr
+    said = debgen("convert", "-o", repo, "--no-split", status=2).stderr
     assert "libbar0 needs libfoo0-gfx10, which is made no more" in said
 
 
@@ -183,14 +183,33 @@ def test_a_lost_file_is_made_again_or_else_reported(repo, tmp_path, code):
     assert "libbar0-gfx10" in support.seen_by_apt(tmp_path / "apt", repo)
     debs.deb(repo, "libbar0-gfx10").unlink()
     bar.unlink()
-    assert "a file of libbar0 is missing" in debgen("convert", "-o", repo).stderr
+    for night in range(2):
+        assert "a file of libbar0 is missing" in debgen("convert", "-o", repo, status=2).stderr
+        assert "libbar0" not in support.seen_by_apt(tmp_path / f"apt{night}", repo)
+    debgen("convert", "-o", repo, "--forget", "libbar0")
+    debgen("convert", "-o", repo)
+
+
+def test_a_refresh_does_the_rest_and_fails_until_a_gone_file_is_back(debian, repo, tmp_path, code):
+    own = support.write_deb(tmp_path, "libown0", files=support.library_files(code, "own"))
+    debgen("convert", "libfoo0", own, "-o", repo, env=debian)
+    moved = own.rename(tmp_path / "moved.deb")
+    support.write_stack(tmp_path / "debian", code, "1.0-2")
+    support.index(tmp_path / "debian")
+    for options in ["--dry-run"], [], ["libfoo0", "--json"]:
+        said = debgen("convert", "-o", repo, *options, env=debian, status=2).stderr
+        assert f"{own} is gone" in said and "--forget libown0" in said
+    offered = support.seen_by_apt(tmp_path / "apt", repo)
+    assert (offered["libfoo0"], offered["libown0"]) == ("1.0-2a~packs1", "1.0-1a~packs1")
+    assert statuses(moved, "-o", repo, env=debian)["libown0"] == "unchanged"
+    debgen("convert", "-o", repo, env=debian)
 
 
 def test_a_remembered_file_that_has_changed_is_not_taken_unasked(fat, repo, code):
     debgen("convert", fat, "-o", repo)
     before = support.snapshot(repo)
     support.write_deb(fat.parent, "libfoo0", files=support.library_files(code, "other"))
-    assert "is gone or has changed" in debgen("convert", "-o", repo).stderr
+    assert "is gone or has changed" in debgen("convert", "-o", repo, status=2).stderr
     assert support.snapshot(repo) == before
     assert statuses(fat, "-o", repo) == {"libfoo0": "converted"}
 
@@ -375,9 +394,10 @@ def test_a_repository_of_the_last_release_is_refreshed_with_its_options(
 
 def test_an_old_package_whose_file_is_unknown_keeps_working_and_is_reported(fat, repo, tmp_path):
     releases.old_debgen(releases.RELEASE_0_2, "convert", fat, "-o", repo)
-    assert "libfoo0 is as debgen 0.2 converted it" in debgen("convert", "-o", repo).stderr
+    said = debgen("convert", "-o", repo, status=2).stderr
+    assert "libfoo0 is as debgen 0.2 converted it" in said
     assert "debgen-converted" in support.seen_by_apt(tmp_path / "apt", repo)
-    assert "Warning" not in debgen("convert", fat, "-o", repo).stderr
+    assert "debgen 0.2" not in debgen("convert", fat, "-o", repo).stderr
 
 
 @pytest.mark.parametrize(

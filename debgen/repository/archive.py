@@ -1,8 +1,9 @@
 """Fresh lists of what a suite offers, without root.
 
-apt runs with this machine's configuration, so mirrors, proxies and keys apply. Its lists are kept
-in the user's cache and fetched anew. Whatever could hide a new version is an error, since nobody
-reads the warnings of a nightly job.
+This module only configures the client in debgen.machine.apt. That runs with this machine's
+configuration, so mirrors, proxies and keys apply. Its lists are kept in the user's cache and
+fetched anew. Whatever could hide a new version is an error, since nobody reads the warnings of a
+nightly job.
 """
 
 import os
@@ -22,6 +23,12 @@ _COMPONENTS = {"Debian": "main", "Ubuntu": "main universe"}
 _SECURITY_LABELS = {"Debian": "Debian-Security", "Ubuntu": "Ubuntu"}
 _ROLLING = ("sid", "unstable")
 _ABOVE_UNSTABLE = ("experimental", "rc-buggy")
+# Backports and experimental would otherwise lose to the suite that they build on. The user may have
+# given the name of an archive (a) or a codename (n).
+_PINS = (
+    "Package: *\nPin: release a={suite}\nPin-Priority: 500\n\n"
+    "Package: *\nPin: release n={suite}\nPin-Priority: 500\n"
+)
 # These hooks are root's, and concern the machine's own lists.
 _NO_HOOKS = "".join(
     f"#clear APT::Update::{hook};\n"
@@ -49,7 +56,7 @@ class Archive:
 
 
 @contextmanager
-def archive(suite: str | None, say: Callable[[str], None]) -> Iterator[Archive]:
+def opened(suite: str | None, say: Callable[[str], None]) -> Iterator[Archive]:
     """With fresh lists, which no other run changes meanwhile."""
     programs.require("apt-get", "apt", "fetching a package by its name")
     if suite and not re.fullmatch(r"[a-z][a-z0-9-]*", suite):
@@ -72,11 +79,7 @@ def _updated(suite: str | None, say: Callable[[str], None]) -> Iterator[Apt]:
         atomic.write_bytes(directory / "apt.conf", _NO_HOOKS.encode())
         if suite:
             atomic.write_bytes(directory / "sources.list", _sources(suite, say).encode())
-            # Backports and experimental would else lose to the suite that they build on.
-            pins = (
-                f"Package: *\nPin: release {key}={suite}\nPin-Priority: 500\n\n" for key in "an"
-            )
-            atomic.write_bytes(directory / "preferences", "".join(pins).encode())
+            atomic.write_bytes(directory / "preferences", _PINS.format(suite=suite).encode())
         apt = Apt(_settings(suite, directory), directory / "apt.conf")
         if complaint := apt.update():
             remedy = "check the suite's name, the network and apt's keys"
