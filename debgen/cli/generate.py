@@ -45,7 +45,7 @@ def report(update: generate.Update, changes: dict[str, str]) -> None:
 
 
 def _package_rows(plan: Plan) -> list[tuple[str, str]]:
-    """Each package with GPU code, and its ISAs as far as debian/rules tells them."""
+    """Each package with GPU code, and its ISAs as far as they are known before the build."""
     targets: dict[str, list[str]] = {group.name: [] for group in plan.groups}
     for target in plan.targets or ():
         group = plan.archmap.group_of(target.partition(":")[0], plan.groups)

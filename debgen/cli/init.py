@@ -11,6 +11,8 @@ from debgen.cli.options import archmap_file, remember_archmap, say
 from debgen.source import adopt, advice, config
 from debgen.source.tree import editing, find_root
 
+_REVIEW = "This is a first packaging. Review its maintainer, descriptions, copyright and watch."
+
 
 def _method(_ctx: click.Context, _option: click.Parameter, value: str | None) -> None:
     if value == config.REBUILD:
@@ -94,8 +96,9 @@ def command(
     )
     root = find_root(directory)
     # An upstream tree may have been unpacked inside some other package's.
-    if (directory / "CMakeLists.txt").exists() and not (root / "CMakeLists.txt").exists():
-        root = root if (root / config.PATH).exists() else directory.resolve()
+    belongs_to_root = (root / "CMakeLists.txt").exists() or (root / config.PATH).exists()
+    if (directory / "CMakeLists.txt").exists() and not belongs_to_root:
+        root = directory.resolve()
     with editing(root, say) as tree:
         is_new = not tree.exists("debian/control")
         is_first = not tree.exists(config.PATH)
@@ -109,10 +112,9 @@ def command(
         tree.commit()
     report(update, changes)
     if is_first:
-        for line in advice.after_init(update.plan, root):
+        for line in advice.after_init(update.plan, tree):
             say(line)
-    if is_new:
-        say("This is a first packaging. Review its maintainer, descriptions, copyright and watch.")
-    if is_first:
+        if is_new:
+            say(_REVIEW)
         say("Run dch -r before the build to upload: the archive refuses an UNRELEASED one.")
     say("Next: dpkg-buildpackage -b, then debgen check on the .changes file.")

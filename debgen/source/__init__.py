@@ -9,8 +9,8 @@
     recall     what can be known without state.json
     pitfalls   warnings about packaging that was right only before the split
     plan       read_plan(tree): the packages of the split
-    stanzas, render, templates
-               the fields of the generated stanzas, their text, and Jinja
+    stanzas, templates, architectures
+               the generated stanzas, Jinja, and the CPU architectures that get a split
     editor, sync
                changes to the maintainer's stanzas, and to the generated text
     generate   update(tree): bring everything up to date
@@ -23,7 +23,7 @@
     revert     the way back
     advice     whether a split pays
     build_settings, addon/
-               the build dependency, and the Python behind dh_debgen
+               what the tree tells dh_debgen, and the Python behind that
 
 Nothing here runs the package's own code: debian/rules is read, never executed.
 """

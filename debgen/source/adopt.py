@@ -10,7 +10,6 @@ from debgen.gpus import archmap as archmaps
 from debgen.gpus.archmap import ArchMap, Group, Suite
 from debgen.machine import runtime
 from debgen.source import (
-    build_settings,
     changelog,
     config,
     control,
@@ -19,11 +18,13 @@ from debgen.source import (
     isa_lists,
     library,
     scaffold,
+    templates,
 )
+from debgen.source.revert import ALREADY_ATTACHED
 from debgen.source.state import Edit
-from debgen.source.templates import Templates
 from debgen.source.tree import Tree
 
+_OWN_MAP = "debian/archmap.yaml"
 _WITHOUT_GROUPS = (
     f"Build with {names.ADDON_PACKAGE}, which moves the GPU code into compressed packs and its "
     "debug information into the -dbgsym packages, so that less is installed."
@@ -48,32 +49,32 @@ def adopt(tree: Tree, choices: Choices, archmap_path: str | None = None) -> gene
     if not choices.packages:
         config.require_not_lost(tree)
     archmap = archmaps.load(archmap_path)
-    templates = Templates(tree)
     if not tree.names("debian") and tree.exists("CMakeLists.txt"):
         suite = _suite_of_new_packaging(archmap, choices.suite)
         targets = _usual_targets(archmap, suite.name if suite else "")
-        scaffold.write(tree, templates, suite, targets, choices.soname)
+        scaffold.write(tree, suite, targets, choices.soname)
     elif choices.suite:
         cause = "--suite is for a tree that has no debian/ yet"
         raise UserError(cause, remedy="drop it; the changelog says where this package goes")
 
-    packages = _packages(tree, choices)
+    source, is_lost = control.read(tree), config.is_lost(tree)
+    packages = [] if choices.no_groups else library.to_split(tree, source, choices.packages)
     groups = _in_use(tree, _groups(archmap, choices.whole), archmap)
-    edits = []
-    if build_settings.is_attached(tree) and not config.is_lost(tree):
-        edits.append(build_settings.ALREADY_ATTACHED)
+    edits = _keep_archmap(tree, archmap_path) if archmap_path else []
+    if source.source.build_depends_on(names.ADDON_PACKAGE) and not is_lost:
+        edits.append(ALREADY_ATTACHED)
     elif not packages:
         edits += changelog.record(tree, _WITHOUT_GROUPS)
-    soname = packages and (choices.soname or library.soname(tree, control.read(tree), packages[0]))
+    soname = (choices.soname or library.soname(tree, source, packages[0])) if packages else ""
     text = templates.render(
+        tree,
         "debgen.yaml",
         packages=packages,
         groups=groups,
         soname=config.quote(soname) if soname else "",
         version=config.quote(changelog.open_version(tree)),
-        archmap=_keep_archmap(tree, archmap_path, edits),
+        archmap=_OWN_MAP if archmap_path else "",
     )
-    is_lost = config.is_lost(tree)
     tree.write(config.PATH, text)
     if is_lost:
         _recall_split_versions(tree, packages)
@@ -94,22 +95,15 @@ def _recall_split_versions(tree: Tree, packages: list[str]) -> None:
 def _require_no_change(tree: Tree, choices: Choices) -> None:
     """A second init is harmless if it asks for what is there."""
     settings = config.read(tree)
+    if not settings.packages and not choices.no_groups:
+        cause = "debgen is already in use here, with no package split"
+        remedy = 'to split one, list it under "packages" in this file and run debgen generate'
+        raise UserError(cause, path=config.PATH, remedy=remedy)
     other_packages = choices.packages and set(choices.packages) != set(settings.packages)
     unsplits = choices.no_groups and settings.packages
-    splits = not choices.no_groups and not settings.packages
-    if other_packages or unsplits or splits or choices.soname or choices.whole:
+    if other_packages or unsplits or choices.soname or choices.whole:
         remedy = "edit this file and run debgen generate"
-        cause = "this package is already split" if settings.packages else "debgen is already in use"
-        raise UserError(cause, path=config.PATH, remedy=remedy)
-
-
-def _packages(tree: Tree, choices: Choices) -> list[str]:
-    source = control.read(tree)
-    if choices.no_groups:
-        return []
-    if not choices.packages:
-        return [library.find(tree, source).package]
-    return [library.named(source, name).package for name in choices.packages]
+        raise UserError("this package is already split", path=config.PATH, remedy=remedy)
 
 
 def _suite_of_new_packaging(archmap: ArchMap, name: str | None) -> Suite | None:
@@ -141,21 +135,18 @@ def _groups(archmap: ArchMap, whole: tuple[str, ...]) -> list[Group]:
 def _in_use(tree: Tree, groups: list[Group], archmap: ArchMap) -> list[str]:
     """The groups with an ISA in the next upload's list, or else in Debian's usual one."""
     distribution = changelog.target_distribution(changelog.read(tree))
-    usual = set(_usual_targets(archmap, distribution))
-    for processors in (isa_lists.processors_of_upload(tree), usual):
-        if used := [group.name for group in groups if processors.intersection(group.processors)]:
+    for targets in (isa_lists.of_upload(tree), _usual_targets(archmap, distribution)):
+        if used := isa_lists.groups_with_code(groups, targets):
             return used
     return [group.name for group in groups]
 
 
-def _keep_archmap(tree: Tree, path: str | None, edits: list[Edit]) -> str:
+def _keep_archmap(tree: Tree, path: str) -> list[Edit]:
     """Put a custom map into the package, so that the next generate uses it too."""
-    if path is None:
-        return ""
-    kept, text = "debian/archmap.yaml", read_text(path)
-    if not tree.exists(kept):
-        tree.write(kept, text)
-        edits.append(Edit(kept, "", text))
-    elif tree.read(kept) != text:
-        raise UserError("this is another map", path=kept, remedy="pass it, or move it away")
-    return kept
+    text = read_text(path)
+    if not tree.exists(_OWN_MAP):
+        tree.write(_OWN_MAP, text)
+        return [Edit(_OWN_MAP, "", text)]
+    if tree.read(_OWN_MAP) != text:
+        raise UserError("this is another map", path=_OWN_MAP, remedy="pass it, or move it away")
+    return []

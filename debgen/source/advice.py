@@ -21,15 +21,23 @@ _QUICK_DEB_SIZE = 16 << 20
 _HIP_SWITCH = re.compile(r"-D\w*(?:USE|SUPPORT|ENABLE|WITH)_(?:HIP|ROCM)(?::\w+)?=(?P<value>\S+)")
 _OFF = ("OFF", "0", "FALSE", "NO")
 _WITHOUT_GROUPS = "debgen revert, then debgen init --no-groups, adds no package."
+_NO_ROCM_TOOLS = (
+    "note: debian/rules takes its ISAs from rocm-target-arch, whose lists are in pkg-rocm-tools. "
+    "That is not installed, so the groups come from Debian's usual list. Install it and run debgen "
+    "generate, which then removes any group whose package would be empty."
+)
 
 
-def after_init(plan: Plan, root: Path) -> Iterator[str]:
+def after_init(plan: Plan, tree: Tree) -> Iterator[str]:
     """What the maintainer should hear before the trip through NEW."""
-    if reason := _why_no_gpu_code(Tree(root)):
+    makefile = isa_lists.readable_rules(tree)
+    if plan.splits and makefile.line_of("rocm-target-arch") and not isa_lists.rocm_tools_lists():
+        yield _NO_ROCM_TOOLS
+    if reason := _why_no_gpu_code(tree, makefile):
         yield f"note: this source seems to build no GPU code: {reason}. If so, run debgen revert."
         return
     for package in plan.config.packages:
-        if members := _members(plan, package, root.parent):
+        if members := _members(plan, package, tree.root.parent):
             objection = split_advice(plan.archmap, members)
         elif size := _installed_size(package):
             objection = split_advice_by_size(size, len(plan.groups))
@@ -41,8 +49,8 @@ def after_init(plan: Plan, root: Path) -> Iterator[str]:
             yield f"note: {package}: {objection} {_WITHOUT_GROUPS}"
 
 
-def _why_no_gpu_code(tree: Tree) -> str:
-    text = "\n".join(line.text for line in isa_lists.readable_rules(tree).statements)
+def _why_no_gpu_code(tree: Tree, makefile: rules.Rules) -> str:
+    text = "\n".join(line.text for line in makefile.statements)
     switches = list(_HIP_SWITCH.finditer(text))
     if switches and all(switch["value"].upper() in _OFF for switch in switches):
         return f"{rules.PATH} has {switches[0][0]}"

@@ -1,6 +1,9 @@
 """The CPU architectures on which a source builds with HIP. Only there is its library split."""
 
+from itertools import chain
+
 from debgen.base import relations
+from debgen.base.wording import unique
 from debgen.source.control import ControlStanza
 
 # Those for which Debian has HIP, and debgen its loader.
@@ -30,11 +33,9 @@ def _restriction_of_hip(source: ControlStanza) -> list[str]:
     clauses = relations.parse(source.build_depends)
     wanted = [relation for clause in clauses for relation in clause.alternatives]
     for name in _HIP_PACKAGES:
-        restrictions = [relation.architectures for relation in wanted if relation.name == name]
-        if restrictions and all(restrictions):
-            return list(dict.fromkeys(word for words in restrictions for word in words))
-        if restrictions:
-            return []
+        if restrictions := [relation.architectures for relation in wanted if relation.name == name]:
+            # One mention without brackets makes it a dependency everywhere.
+            return list(unique(chain(*restrictions))) if all(restrictions) else []
     return []
 
 

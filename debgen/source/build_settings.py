@@ -1,32 +1,30 @@
-"""The add-on, as the source package sees it: a build dependency, and the settings for dh_debgen."""
+"""What a source tree tells dh_debgen to do."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from debgen.base import names, relations
 from debgen.gpus import archmap as archmaps
 from debgen.gpus.archmap import ArchMap, Group
+from debgen.packs.cutter import Settings
 from debgen.source import changelog, config, control, from_rebuild, history, journal, stanzas, state
 from debgen.source.config import Config
-from debgen.source.editor import editing_stanza
 from debgen.source.plan import read_splits
-from debgen.source.state import Edit
 from debgen.source.tree import Tree
 
-# An edit that changes nothing. It tells revert to keep the maintainer's own build dependency.
-ALREADY_ATTACHED = Edit(control.PATH, names.ADDON_PACKAGE, names.ADDON_PACKAGE)
 
-
-@dataclass(frozen=True, kw_only=True)
-class BuildSettings(config.PacksSettings):
+@dataclass(frozen=True)
+class BuildSettings:
     splits: Mapping[str, tuple[Group, ...]]  # each split package, and its groups with a stanza
     archmap: ArchMap
+    packing: Settings = field(default_factory=Settings)
+    exclude: tuple[str, ...] = ()
     earlier: frozenset[str] = frozenset()  # the splits' packages that earlier versions may have had
 
 
 def read_build_settings(root: Path) -> BuildSettings:
-    """What dh_debgen is to do in a source tree. It needs no debgen.yaml."""
+    """A source without debgen.yaml has its code packed, and nothing split."""
     journal.require_finished(root)
     tree = Tree(root)
     if not tree.exists(config.PATH):
@@ -56,7 +54,8 @@ def read_build_settings(root: Path) -> BuildSettings:
         splits=dict.fromkeys(settings.packages, groups),
         archmap=archmap,
         earlier=_earlier_packages(tree, settings, archmap),
-        **asdict(settings.packs),
+        packing=settings.packing,
+        exclude=settings.exclude,
     )
 
 
@@ -74,15 +73,3 @@ def _earlier_packages(tree: Tree, settings: Config, archmap: ArchMap) -> frozens
         if common and package in relations.names(common.get("Conflicts")):
             earlier.add(package)
     return frozenset(earlier)
-
-
-def is_attached(tree: Tree) -> bool:
-    return names.ADDON_PACKAGE in relations.names(control.read(tree).source.build_depends)
-
-
-def attach(tree: Tree) -> list[Edit]:
-    """Build-depend on the add-on."""
-    with editing_stanza(tree) as editor:
-        if not is_attached(tree):
-            editor.add_build_dependency(names.ADDON_PACKAGE)
-    return editor.edits

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from debgen.base import yamlfile
+from debgen.base import textfile, yamlfile
 from debgen.base.errors import UserError
 from debgen.base.names import PACKAGE_NAME
 from debgen.base.yamlfile import Node
 from debgen.gpus import archmap as archmaps
 from debgen.gpus.archmap import GROUP_NAME, ArchMap, Group
+from debgen.packs.cutter import Settings
 from debgen.source import control
 from debgen.source.changelog import VERSION
 from debgen.source.tree import Tree
@@ -36,17 +37,6 @@ _TRUE, _FALSE = ("true", "yes", "on"), ("false", "no", "off")
 
 
 @dataclass(frozen=True)
-class PacksSettings:
-    """The keys that only the add-on reads."""
-
-    compress: bool = True
-    keep_debug: bool = False
-    exclude: tuple[str, ...] = ()
-    on_demand: bool | None = None  # None: as the map lists each library
-    near_gpus: bool | None = None
-
-
-@dataclass(frozen=True)
 class Config:
     is_rebuild: bool  # it was written for the rebuild method, and generate has yet to move it
     packages: Mapping[str, str]  # the packages to split, each with its first split version
@@ -55,7 +45,8 @@ class Config:
     transitional: tuple[str, ...]
     upgrade_from: str  # REBUILD while machines may have that method's packages, PACKS after, or ""
     archmap: str
-    packs: PacksSettings
+    packing: Settings  # for the add-on alone, like `exclude`
+    exclude: tuple[str, ...]
     nodes: Mapping[str, Node]  # for the line of each key
 
     @property
@@ -93,10 +84,8 @@ def require_not_lost(tree: Tree) -> None:
 
 
 def parse(text: str) -> Config:
-    if bad := re.search("[\ud800-\udfff]", text):
-        line = text.count("\n", 0, bad.start()) + 1
-        raise UserError("not UTF-8 text", path=PATH, line=line, remedy="save it as UTF-8")
-    root = yamlfile.parse(text, PATH)
+    # The tree lets bytes that are not UTF-8 pass, and this file may have none.
+    root = yamlfile.parse(textfile.decode(text.encode(errors="surrogateescape"), PATH), PATH)
     root.check_format(FORMAT)
     nodes = root.fields(("format",), (*KEYS, *REBUILD_KEYS))
 
@@ -124,13 +113,13 @@ def parse(text: str) -> Config:
         transitional=groups("transitional"),
         upgrade_from=choice("upgrade-from", METHODS, "method", ""),
         archmap=one("archmap", r"debian/(?!.*\.\.)[^\0\n]+", "a path below debian/"),
-        packs=PacksSettings(
+        packing=Settings(
             compress=switch("compress") is not False,
             keep_debug=bool(switch("keep-debug")),
-            exclude=many("exclude", r"[^\0\n]+", "part of a path, or a pattern with *"),
             on_demand=switch("on-demand"),
             near_gpus=switch("near-gpus"),
         ),
+        exclude=many("exclude", r"[^\0\n]+", "part of a path, or a pattern with *"),
         nodes=nodes,
     )
 
@@ -139,24 +128,20 @@ def _packages(root: Node) -> dict[str, str]:
     """`package` with `split-version`, or `packages`, or neither."""
     nodes = root.mapping()
     a_name, a_version = "a package name like libfoo0, in lower case", "a Debian version like 1.0-2"
-    packages = {}
-    required: tuple[str, ...] = ()
-    if "packages" in nodes:
-        if other := nodes.get("package") or nodes.get("split-version"):
-            raise other.error(f'"{other.key}" does not go with "packages"', "remove it")
-        for name, node in nodes["packages"].mapping().items():
-            if not re.fullmatch(PACKAGE_NAME, name):
-                raise node.error(f"{name[:80]!r} is not valid for packages", f"write {a_name}")
-            packages[name] = node.text(f"(?:{VERSION})?", a_version) or NO_VERSION
-        required = ("groups",) if packages else ()
-    elif "package" in nodes or "split-version" in nodes:
-        required = ("package", "split-version", "groups")
-    for key in required:
-        if key not in nodes:
-            raise root.error(f'the key "{key}" is missing', "add it")
-    if "package" in nodes:
+    single = nodes.get("package") or nodes.get("split-version")
+    if single and "packages" in nodes:
+        raise single.error(f'"{single.key}" does not go with "packages"', "remove it")
+    if single:
+        root.fields(("package", "split-version", "groups"), nodes)
         name = nodes["package"].text(PACKAGE_NAME, a_name)
-        packages[name] = nodes["split-version"].text(VERSION, a_version)
+        return {name: nodes["split-version"].text(VERSION, a_version)}
+    packages = {}
+    for name, node in nodes["packages"].mapping().items() if "packages" in nodes else ():
+        if not re.fullmatch(PACKAGE_NAME, name):
+            raise node.error(f"{name[:80]!r} is not valid for packages", f"write {a_name}")
+        packages[name] = node.text(f"(?:{VERSION})?", a_version) or NO_VERSION
+    if packages:
+        root.fields(("groups",), nodes)
     return packages
 
 
@@ -191,10 +176,6 @@ def quote(text: str) -> str:
     return text if plain else json.dumps(text, ensure_ascii=False)
 
 
-def inline_list(items: Iterable[str]) -> str:
-    return f"[{', '.join(items)}]"
-
-
 def _entry(key: str) -> re.Pattern[str]:
     """Matches a top-level key, with all the lines of its value."""
     more_lines = r"(?:\n(?:#.*\n|\n)*[ \t\]}-].*)*"
@@ -207,6 +188,10 @@ def set_key(tree: Tree, key: str, value: str, comment: str = "") -> None:
     text, count = _entry(key).subn(lambda _: line, tree.require(PATH))
     above = f"# {comment}\n" if comment else ""
     tree.edit(PATH, text if count else f"{text.rstrip()}\n{above}{line}")
+
+
+def set_list(tree: Tree, key: str, items: Iterable[str]) -> None:
+    set_key(tree, key, f"[{', '.join(items)}]")
 
 
 def remove_keys(tree: Tree, keys: Iterable[str]) -> None:

@@ -23,6 +23,7 @@ RELATION_FIELDS = (
     "pre-depends", "depends", "recommends", "suggests", "enhances", "breaks", "conflicts",
     "replaces", "provides", "built-using", "static-built-using",
 )  # fmt: skip
+_REQUIRED_OF_A_PACKAGE = ("Package", "Architecture", "Description")
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,17 @@ class ControlStanza:
         return self.get("Package")
 
     @property
+    def name(self) -> str:
+        """By which state.json knows it: a package's name, or a test's."""
+        return self.package or self.get("Features").rstrip(",")
+
+    @property
     def build_depends(self) -> str:
         """Of the source's stanza: what its architecture-dependent packages need."""
         return ",".join(map(self.get, BUILD_DEPENDS))
+
+    def build_depends_on(self, package: str) -> bool:
+        return package in relations.names(self.build_depends)
 
     @property
     def line(self) -> int:
@@ -95,7 +104,9 @@ class SourceControl:
     def symbols_files(self, tree: Tree, package: str) -> list[str]:
         """A package's symbols files that debhelper would use for some architecture."""
         is_first = package == self.binaries[0].package
-        prefix = f"(?:{re.escape(package)}\\.){'?' if is_first else ''}"
+        prefix = re.escape(f"{package}.")
+        if is_first:
+            prefix = f"(?:{prefix})?"
         pattern = rf"debian/{prefix}symbols(?:\.(?!common|old|orig|bak|new|in)[a-z][a-z0-9-]*)?"
         return [path for path in tree.names("debian") if re.fullmatch(pattern, path)]
 
@@ -159,10 +170,9 @@ def parse(text: str, path: str = PATH) -> SourceControl:
         raise UserError("no binary package", path=path, line=1, remedy=remedy)
     seen = set()
     for stanza in stanzas:
-        key, *others = (
-            ("Source",) if stanza is stanzas[0] else ("Package", "Architecture", "Description")
-        )
-        for name in (key, *others):
+        required = ("Source",) if stanza is stanzas[0] else _REQUIRED_OF_A_PACKAGE
+        key = required[0]
+        for name in required:
             if not stanza.get(name):
                 cause = f"this stanza has no {name} field"
                 raise UserError(cause, path=path, line=stanza.line, remedy="add it")

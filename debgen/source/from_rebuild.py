@@ -11,10 +11,10 @@ from dataclasses import replace
 
 from debgen.base import names
 from debgen.gpus.archmap import ArchMap
-from debgen.source import changelog, config, history, rules
+from debgen.source import changelog, config, history, rules, templates
 from debgen.source.config import PACKS, REBUILD, REBUILD_KEYS
+from debgen.source.plan import Plan
 from debgen.source.state import Edit, State
-from debgen.source.templates import Templates
 from debgen.source.tree import Tree
 
 COPYRIGHT = "debian/copyright"
@@ -23,7 +23,7 @@ INCLUDE = "include debian/debgen/rules.mk"
 _OWN_NEWS = re.compile(r"is\s+now\s+split\s+into\s+one\s+(variant|package)\s+for\s+each\s+group")
 
 # In the preinst that a merge leaves to the maintainer.
-MERGE_NOTE = "# This file can go when the transitional package does."
+_MERGE_NOTE = "# This file can go when the transitional package does."
 
 # Each changelog item that introduced the method has these words.
 _IN_CHANGELOG = "variant for the detected GPU"
@@ -50,24 +50,42 @@ def was_released(tree: Tree) -> bool:
         return True
     if settings.upgrade_from == PACKS and not settings.is_rebuild:
         return False
-    if any(_has_preinst(tree, package) for package in settings.packages):
-        return True
+    for package in settings.packages:
+        if _preinst_has(tree, package, f"{names.SELECTOR_DIRECTORY}/{package}/"):
+            return True
     released = [entry for entry in changelog.read(tree) if entry.released]
     return any(_IN_CHANGELOG in item for entry in released for item in entry.items)
 
 
-def preinst(templates: Templates, package: str, **variables: str) -> str:
+def preinsts(tree: Tree, plan: Plan) -> dict[str, str]:
+    """By path. These are the only scripts that debgen generates."""
+    result = {}
+    if plan.config.upgrade_from == REBUILD:
+        for split in plan.splits:
+            # apt may unpack any of these first, and each has files where the links stand.
+            text = _preinst(tree, split.package, templates.BANNER)
+            for package in (split.common, *(split.group_package(g.name) for g in plan.groups)):
+                result[f"debian/{package}.preinst"] = text
+    return result
+
+
+def leave_preinst(tree: Tree, package: str) -> None:
+    """After a merge, give the transitional -common one. It is the maintainer's from then on."""
+    tree.write(_preinst_path(package), _preinst(tree, package, _MERGE_NOTE), executable=True)
+
+
+def _preinst(tree: Tree, package: str, banner: str) -> str:
     selector = f"{names.SELECTOR_DIRECTORY}/{package}/#DEB_HOST_MULTIARCH#/select"
-    return templates.render("from-rebuild.preinst", selector=selector, **variables)
+    return templates.render(tree, "from-rebuild.preinst", selector=selector, banner=banner)
 
 
-def preinst_path(package: str) -> str:
+def _preinst_path(package: str) -> str:
     """That of the split's -common."""
     return f"debian/{names.common(package)}.preinst"
 
 
-def _has_preinst(tree: Tree, package: str) -> bool:
-    return f"{names.SELECTOR_DIRECTORY}/{package}/" in (tree.read(preinst_path(package)) or "")
+def _preinst_has(tree: Tree, package: str, text: str) -> bool:
+    return text in (tree.read(_preinst_path(package)) or "")
 
 
 def is_included(tree: Tree) -> bool:
@@ -101,7 +119,8 @@ def migrate(tree: Tree, old: State, archmap: ArchMap) -> tuple[State, list[str]]
     was_installed = has_users(tree, old)
     needs_preinsts = was_installed and bool(settings.packages)
     # After revert and init, the method has changed although no move is under way.
-    is_untold = needs_preinsts and not settings.upgrade_from and not _changelog_tells(tree)
+    is_told = any(MOVE_ITEM in entry.items for entry in changelog.read(tree))
+    is_untold = needs_preinsts and not settings.upgrade_from and not is_told
     notes = []
     if is_moving:
         old = _take_out_of_files(tree, old)
@@ -130,17 +149,13 @@ def migrate(tree: Tree, old: State, archmap: ArchMap) -> tuple[State, list[str]]
     return old, notes
 
 
-def _changelog_tells(tree: Tree) -> bool:
-    return any(MOVE_ITEM in entry.items for entry in changelog.read(tree))
-
-
 def _ask_for_preinsts(tree: Tree) -> list[str]:
     """Set the key for which generate writes them."""
     settings = config.read(tree)
     for package in settings.packages:
         # The package is split again, so the preinst of its merge makes way.
-        if MERGE_NOTE in (tree.read(preinst_path(package)) or ""):
-            tree.remove(preinst_path(package))
+        if _preinst_has(tree, package, _MERGE_NOTE):
+            tree.remove(_preinst_path(package))
     if settings.upgrade_from == REBUILD:
         return []
     comment = f"Machines may have packages of the rebuild method. {_RETIRE}"
@@ -185,7 +200,7 @@ def _drop_groups_without_package(tree: Tree, old: State, archmap: ArchMap) -> No
     listed = config.listed_groups(config.read(tree), archmap)
     kept = [group.name for group in listed if packaged.intersection(group.isas)]
     if kept and len(kept) < len(listed):
-        config.set_key(tree, "groups", config.inline_list(kept))
+        config.set_list(tree, "groups", kept)
 
 
 def news_entries(tree: Tree, package: str) -> list[tuple[str, str]]:
@@ -203,7 +218,7 @@ def _has_outdated_news(tree: Tree) -> bool:
     return any("one group only" in " ".join(text.split()) for _, text in entries)
 
 
-def _replace_news(tree: Tree, old: State, has_users: bool) -> State:
+def _replace_news(tree: Tree, old: State, was_installed: bool) -> State:
     """Put a NEWS entry in place of rebuild's."""
     settings = config.read(tree)
     package = settings.package
@@ -211,7 +226,7 @@ def _replace_news(tree: Tree, old: State, has_users: bool) -> State:
     outdated = news_entries(tree, package)
     for path, text in outdated:
         Edit(path, "", text).undo(tree)
-    if outdated or has_users:
+    if outdated or was_installed:
         own = f"debian/{package}.NEWS"
         path = "debian/NEWS" if tree.exists("debian/NEWS") and not tree.exists(own) else own
         example = "gfx10" if "gfx10" in settings.groups else settings.groups[-1]
@@ -219,7 +234,7 @@ def _replace_news(tree: Tree, old: State, has_users: bool) -> State:
         # dch -r leaves this file alone, so it must not say UNRELEASED.
         header = entries[0].header.replace("UNRELEASED", changelog.target_distribution(entries))
         variables = {"package": package, "example": example, "trailer": entries[0].trailer}
-        news = Templates(tree).render("from-rebuild.NEWS", header=header, **variables)
+        news = templates.render(tree, "from-rebuild.NEWS", header=header, **variables)
         earlier = tree.read(path) or ""
         addition = f"{news}\n" if earlier else news
         tree.edit(path, addition + earlier)

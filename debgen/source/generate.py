@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from debian.debian_support import Version
 
 import debgen
+from debgen.base import names
 from debgen.gpus.archmap import ArchMap
 from debgen.source import (
-    build_settings,
     changelog,
     config,
     control,
@@ -18,16 +19,15 @@ from debgen.source import (
     prepare,
     recall,
     rename,
-    render,
     stanzas,
     state,
+    templates,
 )
 from debgen.source.editor import editing_stanza
 from debgen.source.merge import merge
 from debgen.source.plan import Plan, read_plan, read_splits
 from debgen.source.state import Edit, State
 from debgen.source.sync import Edited, Sync
-from debgen.source.templates import Templates
 from debgen.source.tree import Tree
 
 
@@ -67,13 +67,16 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     renamed = [name for name in old.packages if name not in stored.packages]
     born_split = [p for p in config.read(tree).packages if p in renamed or p in old.added_after]
     plan = read_plan(tree, archmap, born_split)
-    lingering = history.lingering_packages(tree, old)
-    released = history.released_packages(tree, old) | lingering
+    released = history.in_archive(tree, old)
     if transitional_notes := _keep_replaced_groups(tree, plan, released):
         notes += transitional_notes
         plan = read_plan(tree, archmap, born_split)
 
-    sync, generated = _write_generated(tree, plan, old)
+    # Then write what is generated, and tie the maintainer's files to it.
+    templates.require_known_overrides(tree)
+    generated = {split.package: stanzas.of_split(tree, plan, split) for split in plan.splits}
+    sync = Sync(tree, old)
+    sync.run(from_rebuild.preinsts(tree, plan), generated)
     old = old.with_edits(_attach(tree, plan))
     merged = [package for package in old.packages if package not in plan.config.packages]
     transitional = []
@@ -82,10 +85,9 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
     if transitional:
         notes.append(f"Merged. Now transitional: {', '.join(transitional)}.")
 
-    ours = born_split + generated
-    known = {**dict.fromkeys(lingering, ""), **old.added_after}
-    new = State(
-        debgen_version=stored.debgen_version,
+    ours = [*born_split, *chain(*generated.values())]
+    new = replace(
+        history.with_packages(tree, old, ours, archmap),
         method=config.PACKS,
         packages=tuple(plan.config.packages),
         soname=plan.config.soname,
@@ -93,15 +95,15 @@ def update(tree: Tree, archmap_path: str | None = None, edits: Sequence[Edit] = 
         stanzas=dict(sorted(sync.stanza_digests.items())),
         edits=tuple(dict.fromkeys(edit for edit in old.edits if edit.package not in merged)),
     )
-    new = _with_history(tree, plan, new, old, {name: known.get(name) for name in ours}, released)
     newer_debgen = _write_state(tree, stored, new)
+    unreleased = [name for name in ours if name not in released]
     return Update(
         tree=tree,
         plan=plan,
         edited=sync.edited,
-        added=[name for name in ours if name not in known],
+        added=[name for name in unreleased if name not in old.added_after],
         dropped=[name for name in old.added_after if name not in (*ours, *transitional)],
-        unreleased=[name for name in ours if name not in released],
+        unreleased=unreleased,
         notes=notes,
         newer_debgen=newer_debgen,
         was_rebuild=settings.is_rebuild or stored.method == config.REBUILD,
@@ -119,13 +121,12 @@ def _prepare_new_packages(tree: Tree, old: State) -> State:
 def _drop_empty_groups(tree: Tree, archmap: ArchMap) -> list[str]:
     """A package that has a stanza but is never built stays NEW, and blocks source-only uploads."""
     settings = config.read(tree)
-    built = isa_lists.processors_of_upload(tree)
     groups = config.listed_groups(settings, archmap) if settings.packages else ()
-    kept = [group.name for group in groups if built.intersection(group.processors)]
+    kept = isa_lists.groups_with_code(groups, isa_lists.of_upload(tree))
     empty = [group.name for group in groups if group.name not in kept]
     if not (kept and empty):
         return []
-    config.set_key(tree, "groups", config.inline_list(kept))
+    config.set_list(tree, "groups", kept)
     distribution = changelog.target_distribution(changelog.read(tree))
     return [
         f'Removed {", ".join(empty)} from "groups" in {config.PATH}: the ISA list for '
@@ -144,67 +145,24 @@ def _keep_replaced_groups(tree: Tree, plan: Plan, released: set[str]) -> list[st
             packages += sorted(in_archive)
     if not replaced:
         return []
-    config.set_key(tree, "transitional", config.inline_list((*plan.config.transitional, *replaced)))
+    config.set_list(tree, "transitional", [*plan.config.transitional, *replaced])
     return [
         f"{', '.join(packages)} becomes a transitional package; remove "
         f'"transitional" from {config.PATH} after the next stable release.'
     ]
 
 
-def _write_generated(tree: Tree, plan: Plan, old: State) -> tuple[Sync, list[str]]:
-    """Returns the names of the generated binary packages too."""
-    templates = Templates(tree)
-    templates.require_known_overrides()
-    wanted: dict[str, str | None] = {}
-    for split in plan.splits:
-        wanted[split.package] = None
-        wanted.update(render.control_stanzas(plan, split, templates))
-    sync = Sync(tree, old)
-    sync.scripts(render.preinsts(plan, templates))
-    sync.stanzas(control.TESTS_PATH, {})  # Only the rebuild method had any.
-    sync.stanzas(control.PATH, wanted)
-    return sync, [name for name, text in wanted.items() if text is not None]
-
-
 def _attach(tree: Tree, plan: Plan) -> list[Edit]:
-    """Tie the maintainer's files to the generated ones."""
+    """Make each split package a metapackage, and build-depend on the add-on."""
     edits = []
     for split in plan.splits:
         with editing_stanza(tree, split.package) as editor:
             editor.make_metapackage()
         edits += editor.edits
-    return edits + build_settings.attach(tree)
-
-
-def _with_history(
-    tree: Tree,
-    plan: Plan,
-    new: State,
-    old: State,
-    added_after: dict[str, str | None],
-    released: set[str],
-) -> State:
-    """Record when each package came and went. None in `added_after` stands for now."""
-    release = changelog.last_release(changelog.read(tree))
-    added_with = {name: item for name, item in old.added_with.items() if name in added_after}
-    # For the packages of a first split, the split version says whether they were released.
-    if old.added_after and (item := history.open_item(tree)):
-        added_with |= {name: item for name, after in added_after.items() if after is None}
-
-    is_same_library = any(split.common in old.added_after for split in plan.splits)
-    dropped_after = dict(old.dropped_after) if is_same_library else {}
-    for group in plan.archmap.groups:
-        packages = {split.group_package(group) for split in plan.splits}
-        if packages & added_after.keys():
-            dropped_after.pop(group, None)
-        elif packages & released:
-            dropped_after[group] = release
-    return replace(
-        new,
-        added_after={n: release if v is None else v for n, v in sorted(added_after.items())},
-        added_with=dict(sorted(added_with.items())),
-        dropped_after=dropped_after,
-    )
+    with editing_stanza(tree) as editor:
+        if not editor.stanza.build_depends_on(names.ADDON_PACKAGE):
+            editor.add_build_dependency(names.ADDON_PACKAGE)
+    return edits + editor.edits
 
 
 def _write_state(tree: Tree, stored: State, new: State) -> str:

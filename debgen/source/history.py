@@ -5,7 +5,7 @@ changelog, since it may have been deleted and other uploads may have been merged
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from debian.debian_support import Version
@@ -31,8 +31,7 @@ def split_phrase(package: str) -> str:
 def announce_split(tree: Tree, package: str) -> list[Edit]:
     item = (
         f"{split_phrase(package)}, so that a machine can install just the code for its own GPU. "
-        "It is still built once, and the installed GPU code is joined at load time. "
-        f"{package} becomes a metapackage."
+        f"{package} becomes a metapackage, which installs every group."
     )
     return changelog.record(tree, item, package)
 
@@ -55,16 +54,15 @@ def released_packages(tree: Tree, known: State) -> set[str]:
     return {name for name, after in known.added_after.items() if after != release}
 
 
-def lingering_packages(tree: Tree, known: State) -> set[str]:
-    """The archive keeps a dropped group's package until the next release."""
+def in_archive(tree: Tree, known: State) -> set[str]:
+    """The released packages, with those of dropped groups: they stay until the next release."""
     release = changelog.last_release(changelog.read(tree))
-    return {
-        names.group_package(package, group)
-        for package in known.packages
-        if names.common(package) in known.added_after
-        for group, last in known.dropped_after.items()
-        if last == release
-    }
+    just_dropped = [group for group, last in known.dropped_after.items() if last == release]
+    found = released_packages(tree, known)
+    for package in known.packages:
+        if names.common(package) in known.added_after:
+            found.update(names.group_package(package, group) for group in just_dropped)
+    return found
 
 
 def parts_of(package: str, archmap: ArchMap) -> list[str]:
@@ -120,7 +118,34 @@ def correct_state(tree: Tree, old: State, archmap: ArchMap) -> State:
     return replace(old, added_after=added_after)
 
 
-def open_item(tree: Tree) -> str:
+def with_packages(tree: Tree, old: State, ours: Collection[str], archmap: ArchMap) -> State:
+    """Record when each package came and went. `ours` are all that the splits now add."""
+    release = changelog.last_release(changelog.read(tree))
+    released = in_archive(tree, old)
+    added_after, added_with = {}, {}
+    for name in sorted(ours):
+        # A dropped group that comes back before the next release has never left the archive.
+        added_after[name] = old.added_after.get(name, "" if name in released else release)
+        is_new = name not in old.added_after and name not in released
+        # For the packages of a first split, the split version says whether they were released.
+        if is_new and old.added_after and (item := _open_item(tree)):
+            added_with[name] = item
+        elif name in old.added_with:
+            added_with[name] = old.added_with[name]
+
+    libraries = config.read(tree).packages
+    is_same_library = any(names.common(library) in old.added_after for library in libraries)
+    dropped_after = dict(old.dropped_after) if is_same_library else {}
+    for group in archmap.groups:
+        packages = {names.group_package(library, group) for library in libraries}
+        if packages.intersection(ours):
+            dropped_after.pop(group, None)
+        elif packages & released:
+            dropped_after[group] = release
+    return replace(old, added_after=added_after, added_with=added_with, dropped_after=dropped_after)
+
+
+def _open_item(tree: Tree) -> str:
     """The first item of the UNRELEASED entry, by which it is known even if it is renumbered."""
     entries = changelog.read(tree)
     item = next(iter(entries[0].items), "")

@@ -6,12 +6,13 @@ pkg-rocm-tools' rocm-target-arch, which has one for each distribution.
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from debgen.base.errors import UserError
 from debgen.base.textfile import read_text
+from debgen.gpus.archmap import Group
 from debgen.source import changelog
 from debgen.source.rules import FIXED_LIST, PATH, UNKNOWN, Rules
 from debgen.source.tree import Tree
@@ -43,6 +44,7 @@ def read(makefile: Rules) -> tuple[IsaList, ...]:
     if not calls:
         return ()
     may_shrink = any("--reduce" in call for call in calls)
+    # With --dist, every distribution gets the same list.
     chosen = re.search(r"rocm-target-arch[^)}]*--dist[= ]+([\w-]+)", "\n".join(calls))
     offered = rocm_tools_lists()
     lists = []
@@ -64,11 +66,16 @@ def readable_rules(tree: Tree) -> Rules:
     return makefile
 
 
-def processors_of_upload(tree: Tree) -> set[str]:
-    """The ISAs and generic targets that the next upload builds; none if only a build can tell."""
+def of_upload(tree: Tree) -> tuple[str, ...] | None:
+    """The targets that the next upload builds, or None if only a build can tell."""
     distribution = changelog.target_distribution(changelog.read(tree))
     found = for_distribution(read(readable_rules(tree)), distribution)
-    return {word.lower().partition(":")[0] for word in found.words} if found else set()
+    return found.words if found else None
+
+
+def groups_with_code(groups: Iterable[Group], targets: Iterable[str] | None) -> list[str]:
+    processors = {target.lower().partition(":")[0] for target in targets or ()}
+    return [group.name for group in groups if processors.intersection(group.processors)]
 
 
 def for_distribution(lists: Sequence[IsaList], distribution: str) -> IsaList | None:
@@ -101,7 +108,9 @@ def written(makefile: Rules) -> tuple[str, ...] | None:
     words = words_in(text)
     if any(word.lower() in _LEFT_TO_UPSTREAM for word in words):
         return None
-    if words and not words_in(" ".join(list_texts(makefile.without_optional_assignments()))):
+    # A list that only some builds get, as under a profile, says nothing of the others.
+    certain = list_texts(makefile.without_optional_assignments())
+    if words and not words_in(" ".join(certain)):
         return None
     return tuple(word for word in words if word != "amdgcnspirv")
 

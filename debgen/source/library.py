@@ -1,6 +1,7 @@
 """Which binary package of a source holds its GPU library, and that library's SONAME."""
 
 import re
+from collections.abc import Sequence
 
 from debgen.base import names
 from debgen.base.errors import UserError, suggest
@@ -11,17 +12,17 @@ from debgen.source.tree import Tree
 _FOR_GPU = re.compile(r"-(hip|rocm|amdgpu)(?![a-z])")
 
 
-def named(source: SourceControl, name: str) -> ControlStanza:
-    if stanza := source.binary(name):
-        return stanza
-    remedy = suggest(name, (stanza.package for stanza in source.binaries))
-    raise UserError(f"no package {name}", path=control.PATH, remedy=remedy)
-
-
-def find(tree: Tree, source: SourceControl) -> ControlStanza:
+def to_split(tree: Tree, source: SourceControl, named: Sequence[str]) -> list[str]:
+    """The packages that the maintainer has named, or else the one that holds the GPU library."""
+    for name in named:
+        if not source.binary(name):
+            remedy = suggest(name, (stanza.package for stanza in source.binaries))
+            raise UserError(f"no package {name}", path=control.PATH, remedy=remedy)
+    if named:
+        return list(named)
     candidates = _candidates(tree, source)
     if len(candidates) == 1:
-        return candidates[0]
+        return [candidates[0].package]
     if not candidates:
         raise UserError(
             "no package looks like a compiled GPU library",
@@ -69,7 +70,8 @@ def soname(tree: Tree, source: SourceControl, package: str) -> str:
         for stem in re.findall(r"/([\w+*.-]+?)\.so[.*]", " ".join(words)):
             if "*" in stem:
                 stem = re.sub(r"-?[\d.]+(t64)?$", "", package)
-            found += filter(None, [soname_for(package, f"{stem}.so.0")])
+            if guess := soname_for(package, f"{stem}.so.0"):
+                found.append(guess)
     namesakes = (s for s in found if names.package_for_soname(s) == package.removesuffix("t64"))
     return next(namesakes, found[0] if found else "")
 

@@ -20,9 +20,9 @@ from debgen.source.tree import Tree
 class Split:
     """One binary package that is split."""
 
+    source: ControlStanza
     stanza: ControlStanza  # the maintainer's, which is also the metapackage's
     first_version: str
-    architectures: str  # of the packages that the split adds
     was_unsplit: bool = True  # whether any earlier version had this package, whole
 
     @property
@@ -32,6 +32,13 @@ class Split:
     @property
     def common(self) -> str:
         return names.common(self.package)
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The library's, but with the architectures that the split is built for."""
+        own = {field.name: field.value for field in self.stanza.fields}
+        spelling = next(name for name in own if name.lower() == "architecture")
+        return {**own, spelling: architectures.of_split(self.source, self.stanza)}
 
     @property
     def unsplit_versions(self) -> list[str]:
@@ -61,21 +68,19 @@ def read_plan(tree: Tree, archmap: ArchMap, born_split: Collection[str]) -> Plan
     """`born_split` are the packages that got their names, by a SONAME bump, after the split."""
     config = configs.read(tree)
     source = control.read(tree)
-    versions = [Version(entry.version) for entry in changelog.read(tree)]
+    oldest = min(Version(entry.version) for entry in changelog.read(tree))
     splits = []
     for split in read_splits(config, source):
-        has_past = min(versions) < f"{split.first_version}~" and split.package not in born_split
+        has_past = oldest < f"{split.first_version}~" and split.package not in born_split
         splits.append(replace(split, was_unsplit=has_past))
     _require_compat(tree, source.source)
-    # The build needs nothing from debian/rules. What can be read there only improves the report.
-    makefile = isa_lists.readable_rules(tree)
     plan = Plan(
         config=config,
         archmap=archmap,
         splits=tuple(splits),
         groups=configs.listed_groups(config, archmap),
-        targets=isa_lists.written(makefile),
-        warnings=tuple(pitfalls.find(tree, source, config.packages, makefile)),
+        targets=isa_lists.of_upload(tree),
+        warnings=tuple(pitfalls.find(tree, source, config.packages)),
     )
     for name in config.transitional:
         if not plan.successors(name) or name in (group.name for group in plan.groups):
@@ -101,15 +106,16 @@ def read_splits(config: Config, source: SourceControl) -> tuple[Split, ...]:
                 line=stanza.line,
                 remedy="split another package",
             )
-        splits.append(Split(stanza, version, architectures.of_split(source.source, stanza)))
+        splits.append(Split(source.source, stanza, version))
     return tuple(splits)
 
 
 def _require_compat(tree: Tree, source: ControlStanza) -> None:
     """Below level 13, dh_missing lets a file that is installed nowhere pass."""
     declared = re.search(r"debhelper-compat\s*\(\s*=\s*(\d+)", source.get("Build-Depends"))
-    level = declared[1] if declared else source.get("X-DH-Compat") or tree.read("debian/compat")
-    if not (level or "").strip().isdecimal() or int(level or 0) < 13:
+    otherwise = source.get("X-DH-Compat") or tree.read("debian/compat") or ""
+    level = declared[1] if declared else otherwise.strip()
+    if not level.isdecimal() or int(level) < 13:
         raise UserError(
             "debgen needs debhelper compat level 13 or later",
             path=control.PATH,

@@ -3,9 +3,7 @@
 import re
 from dataclasses import replace
 
-from debgen.base import names, relations
-from debgen.source import changelog, config, control, history, rules
-from debgen.source.control import ControlStanza, SourceControl
+from debgen.source import control, history, merge, rules
 from debgen.source.editor import editing_stanza
 from debgen.source.pitfalls import EVERYTHING
 from debgen.source.state import Edit, State
@@ -16,11 +14,11 @@ _SINGLE_BINARY = "dh-sequence-single-binary"
 
 def for_split(tree: Tree, old: State, package: str) -> State:
     """Returns the state with the edits, and with the packages that an earlier split released."""
-    in_archive = [stanza.package for stanza in transitional_stanzas(tree, package)]
-    if in_archive and _take_back_merge(tree, package):
+    in_archive = [stanza.package for stanza in merge.transitional_stanzas(tree, package)]
+    if in_archive and merge.take_back(tree, package):
         edits = _allow_multiarch(tree, package)
     else:
-        edits = remove_merge(tree, package) + _allow_multiarch(tree, package)
+        edits = merge.remove_traces(tree, package) + _allow_multiarch(tree, package)
         edits += _install_everything(tree) + history.announce_split(tree, package)
     added_after = old.added_after | dict.fromkeys(in_archive, history.FROM_EARLIER_SPLIT)
     return replace(old.with_edits(edits), added_after=added_after)
@@ -31,55 +29,6 @@ def _allow_multiarch(tree: Tree, package: str) -> list[Edit]:
         if not editor.stanza.field("Multi-Arch") and _suits_multiarch(tree, package):
             editor.add_field("Multi-Arch", "same", before="Depends")
     return editor.edits
-
-
-def _take_back_merge(tree: Tree, package: str) -> bool:
-    """If the last debgen revert was never uploaded, undo it, so that the earlier split goes on."""
-    newest, *earlier = changelog.read(tree)
-    item = history.merge_item(newest, package)
-    split = history.entry_of_split(earlier, package, config.NO_VERSION)
-    if newest.released or not (item and split):
-        return False
-    remove_merge(tree, package)
-    Edit(changelog.PATH, "", item).undo(tree)
-    changelog.drop_empty_entry(tree)
-    config.set_package(tree, package, version=split.version)
-    return True
-
-
-def _merged_library(source: SourceControl, package: str) -> ControlStanza | None:
-    """The package's stanza, if debgen revert has made it whole after a released split."""
-    library = source.binary(package)
-    provided = relations.names(library.get("Provides")) if library else []
-    return library if names.meta(package) in provided else None
-
-
-def transitional_stanzas(tree: Tree, package: str) -> list[ControlStanza]:
-    """Those that an earlier debgen revert left after the package's own."""
-    source = control.read(tree)
-    library = _merged_library(source, package)
-    following = source.binaries[source.binaries.index(library) + 1 :] if library else ()
-    found = []
-    for stanza in following:
-        if stanza.get("Section") != "oldlibs" or not stanza.package.startswith(f"{package}-"):
-            break
-        found.append(stanza)
-    return found
-
-
-def remove_merge(tree: Tree, package: str) -> list[Edit]:
-    """Remove the relations and transitional packages that an earlier debgen revert left."""
-    before = tree.require(control.PATH)
-    library = _merged_library(control.read(tree), package)
-    if library is None:
-        return []
-    transitional = transitional_stanzas(tree, package)
-    end = transitional[-1].end if transitional else library.end
-    tree.edit(control.PATH, before[: library.end] + before[end:])
-    parts = [names.common(package), names.meta(package), *(s.package for s in transitional)]
-    with editing_stanza(tree, package) as editor:
-        editor.drop_relations(rf"({'|'.join(map(re.escape, parts))})\b")
-    return [Edit(control.PATH, before[library.start : end], editor.text, package)]
 
 
 def _suits_multiarch(tree: Tree, package: str) -> bool:

@@ -159,8 +159,7 @@ def _renamed_text(text: str, path: str, old: State, bump: _Bump) -> str:
     if path not in (control.PATH, control.TESTS_PATH):
         return bump.rename(text)
     for stanza in reversed(control.parse_stanzas(text, path)):
-        key = stanza.package or stanza.get("Features").rstrip(",")
-        if f"{path} {key}" in old.stanzas:
+        if f"{path} {stanza.name}" in old.stanzas:
             continue
         for field in reversed(stanza.fields):
             if field.name.lower() not in ("breaks", "conflicts", "replaces"):

@@ -3,21 +3,15 @@
 from dataclasses import dataclass
 
 from debgen.base import names
-from debgen.source import (
-    build_settings,
-    changelog,
-    config,
-    control,
-    from_rebuild,
-    generate,
-    history,
-    state,
-)
+from debgen.source import changelog, config, control, from_rebuild, generate, history, state
 from debgen.source.editor import editing_stanza
 from debgen.source.merge import merge
-from debgen.source.state import State
+from debgen.source.state import Edit, State
 from debgen.source.sync import Edited, Sync
 from debgen.source.tree import Tree
+
+# An edit that changes nothing. With it, init records that the build dependency is the maintainer's.
+ALREADY_ATTACHED = Edit(control.PATH, names.ADDON_PACKAGE, names.ADDON_PACKAGE)
 
 
 @dataclass(frozen=True)
@@ -37,9 +31,7 @@ def revert(tree: Tree, archmap_path: str | None = None) -> Reverted:
 
     had_rebuild = from_rebuild.has_users(tree, old)
     sync = Sync(tree, old)
-    sync.scripts({})
-    sync.stanzas(control.TESTS_PATH, {})
-    sync.stanzas(control.PATH, {})
+    sync.run(scripts={}, stanzas={})
     was_released = bool(history.released_packages(tree, old)) or _was_announced(tree, old)
     transitional = []
     for package in old.packages:
@@ -70,9 +62,10 @@ def _undo_source_edits(tree: Tree, old: State, was_released: bool) -> None:
     # An entry that debgen opened may have been renumbered since.
     if any(edit.path == changelog.PATH and "UNRELEASED" in edit.new for edit in old.edits):
         changelog.drop_empty_entry(tree)
+    # Beside transitional packages, dh-sequence-single-binary would stop the build.
     is_single = len(control.read(tree).binaries) == 1
     with editing_stanza(tree) as editor:
         editor.undo(edit for edit in old.edits if is_single or "single-binary" not in edit.old)
-        if build_settings.ALREADY_ATTACHED not in old.edits:
+        if ALREADY_ATTACHED not in old.edits:
             editor.drop_build_dependency(names.ADDON_PACKAGE)
     from_rebuild.remove_include(tree)

@@ -151,12 +151,13 @@ class Rules:
     def value(self, name: str, _depth: int = 0) -> str:
         """A variable's expansion, with the text of every conditional branch in it."""
         if name not in self._values:
-            self._values[name] = value = ""
+            self._values[name] = value = ""  # which is what a variable that names itself gets
             for assignment in self.assignments.get(name, ()):
                 if assignment.operator == "?=" and value:
                     continue
-                text = f"$(shell {assignment.value})" if assignment.operator == "!=" else None
-                new = self.expand(text or assignment.value, _depth + 1)
+                is_command = assignment.operator == "!="
+                text = f"$(shell {assignment.value})" if is_command else assignment.value
+                new = self.expand(text, _depth + 1)
                 adds = assignment.operator == "+=" or assignment.conditional
                 self._values[name] = value = f"{value} {new}".strip() if adds else new
         return self._values[name] if name in self.assignments else UNKNOWN
@@ -220,10 +221,8 @@ def _as_assignment(text: str, following: Iterator[Line]) -> str:
 def _logical_lines(text: str) -> Iterator[Line]:
     number = 1
     for match in re.finditer(r"^(?:.*\\\n)*.*", text, re.MULTILINE):
-        joined = " ".join(
-            part.strip() if index else part.rstrip()
-            for index, part in enumerate(match[0].split("\\\n"))
-        )
+        first, *continued = match[0].split("\\\n")
+        joined = " ".join([first.rstrip(), *map(str.strip, continued)])
         yield Line(joined, number, match.start(), match.end())
         number += match[0].count("\n") + 1
 
@@ -231,7 +230,7 @@ def _logical_lines(text: str) -> Iterator[Line]:
 def _references(text: str) -> Iterator[tuple[int, int]]:
     """The spans of the outermost $(...) and ${...}."""
     opener, depth, start = "", 0, 0
-    for match in re.finditer(r"\$\$(?![({])|\$\$|\$?[({]|[)}]", text):
+    for match in re.finditer(r"\$\$|\$?[({]|[)}]", text):
         token = match[0]
         if not depth and token in ("$(", "${"):
             opener, depth, start = token[1], 1, match.start()

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from debgen.base.errors import UserError
 from debgen.base.names import PACKAGE_NAME, package_for_soname
 from debgen.gpus.archmap import Suite
-from debgen.source import architectures, changelog, cmake, config
+from debgen.source import architectures, changelog, cmake, config, templates
 from debgen.source.cmake import CMakeCommand
-from debgen.source.templates import Templates
 from debgen.source.tree import Tree
 
 _TEAM = "Debian ROCm Team <debian-ai@lists.debian.org>"
@@ -20,13 +19,7 @@ _NOT_FOR_DEBIAN = (
 )
 
 
-def write(
-    tree: Tree,
-    templates: Templates,
-    suite: Suite | None,
-    targets: Sequence[str],
-    soname: str | None,
-) -> None:
+def write(tree: Tree, suite: Suite | None, targets: Sequence[str], soname: str | None) -> None:
     calls = cmake.read(tree.root)
     project = next((call for call in calls if call.name == "project"), None)
     source = re.sub(r"[^a-z0-9+.]+", "-", project.arguments[0].lower()) if project else ""
@@ -51,9 +44,7 @@ def write(
         "package": package,
         "dev": dev,
         "maintainer": person,
-        "build_depends": sorted(
-            _build_depends(calls, source) | ({"pkg-rocm-tools"} if computes_list else set())
-        ),
+        "build_depends": sorted(_build_depends(calls, source, computes_list)),
         "summary": _summary(calls),
         "compat": suite.compat if suite else Suite.compat,
         "standards_version": suite.standards_version if suite else Suite.standards_version,
@@ -70,7 +61,7 @@ def write(
         "year": time.strftime("%Y", time.localtime(changelog.now())),
     }
     for name in ("control", "rules", "copyright", "watch", "tests/control"):
-        text = templates.render(f"new/{name.replace('/', '-')}", **variables)
+        text = templates.render(tree, f"new/{name.replace('/', '-')}", **variables)
         tree.write(f"debian/{name}", text, executable=name == "rules")
     lists = {
         f"{package}.install": [f"usr/lib/*/{stem}.so.*" for stem in stems],
@@ -100,10 +91,8 @@ def _sonames(calls: list[CMakeCommand], source: str) -> list[str]:
             names[target] = call.after("OUTPUT_NAME") or names.get(target, target)
     libraries = [c for c in calls if c.name == "add_library" and c.arguments[0] in versions]
     libraries = [call for call in libraries if not call.conditional] or libraries
-    found = {
-        f"lib{names.get(c.arguments[0], c.arguments[0])}.so.{versions[c.arguments[0]]}"
-        for c in libraries
-    }
+    targets = [call.arguments[0] for call in libraries]
+    found = {f"lib{names.get(target, target)}.so.{versions[target]}" for target in targets}
     valid = [soname for soname in sorted(found) if re.fullmatch(config.SONAME, soname)]
     if not valid:
         raise UserError(
@@ -137,8 +126,10 @@ def _summary(calls: list[CMakeCommand]) -> str:
     return text if 0 < len(text) < 56 else "GPU library for AMD ROCm"
 
 
-def _build_depends(calls: list[CMakeCommand], source: str) -> set[str]:
+def _build_depends(calls: list[CMakeCommand], source: str, computes_list: bool) -> set[str]:
     depends = {"cmake", "hipcc", "libamdhip64-dev"}
+    if computes_list:
+        depends.add("pkg-rocm-tools")
     for call in calls:
         first = call.arguments[0].lower()
         if call.name.startswith("rocm_"):
@@ -154,13 +145,13 @@ def _build_depends(calls: list[CMakeCommand], source: str) -> set[str]:
 def _flags(tree: Tree, calls: list[CMakeCommand]) -> list[str]:
     """Switch off test programs, and parts whose directory is an empty git submodule."""
     empty = {d.name.upper() for d in tree.root.iterdir() if d.is_dir() and not any(d.iterdir())}
-    options = {
-        name
-        for call in calls
-        if call.name == "option" and re.fullmatch(r"\w+", name := call.arguments[0])
-        if call.arguments[-1].upper() == "ON"
-        and (re.fullmatch(_NOT_FOR_DEBIAN, name) or name.removeprefix("BUILD_") in empty)
-    }
+    options = set()
+    for call in calls:
+        name = call.arguments[0]
+        is_on = call.name == "option" and call.arguments[-1].upper() == "ON"
+        is_unwanted = re.fullmatch(_NOT_FOR_DEBIAN, name) or name.removeprefix("BUILD_") in empty
+        if is_on and is_unwanted and re.fullmatch(r"\w+", name):
+            options.add(name)
     if any(call.name.startswith("rocm_") for call in calls):
         options.add("ROCM_SYMLINK_LIBS")
     return [f"-D{name}=OFF" for name in sorted(options)]

@@ -43,8 +43,16 @@ class Sync:
         self.stanza_digests: dict[str, str] = {}
         self.edited: list[Edited] = []
 
-    def scripts(self, wanted: Mapping[str, str]) -> None:
-        """Write these scripts, and remove every other file that debgen once generated."""
+    def run(self, scripts: Mapping[str, str], stanzas: Mapping[str, Mapping[str, str]]) -> None:
+        """Write these, and remove all else that debgen once generated.
+
+        `scripts` are by path. `stanzas` has, for each split package, those that follow its own.
+        """
+        self._write_scripts(scripts)
+        self._write_stanzas(control.TESTS_PATH, {})  # Only the rebuild method had any.
+        self._write_stanzas(control.PATH, stanzas)
+
+    def _write_scripts(self, wanted: Mapping[str, str]) -> None:
         self.file_digests = {path: state.digest(path, wanted[path]) for path in sorted(wanted)}
         for path in sorted({*wanted, *self._old.files}):
             text, new = self._tree.read(path), wanted.get(path)
@@ -56,59 +64,44 @@ class Sync:
             elif text is not None:
                 self._tree.remove(path)
 
-    def stanzas(self, path: str, wanted: Mapping[str, str | None]) -> None:
-        """Keep these stanzas in a file. A new one goes after the one before it, or else last.
-
-        None stands for a stanza of the maintainer's, and only gives the next one its place.
-        """
-        key = "Features" if path == control.TESTS_PATH else "Package"
+    def _write_stanzas(self, path: str, wanted: Mapping[str, Mapping[str, str]]) -> None:
         text = self._tree.read(path) or ""
-        parsed = control.parse_stanzas(text, path)
-        present = {stanza.get(key).rstrip(","): stanza for stanza in parsed}
+        present = {stanza.name: stanza for stanza in control.parse_stanzas(text, path)}
         splices: list[tuple[int, int, str]] = []
-        position = parsed[-1].end if parsed else len(text)
-
-        for name, new in wanted.items():
-            if new is None:
-                position = present[name].end
-                continue
-            new = new.strip("\n")
-            stanza = present.get(name)
-            digest = control.digest(_parse_back(new, name, key, path))
-            self.stanza_digests[f"{path} {name}"] = digest
-            if stanza is None:
-                splices.append((position, position, f"\n\n{new}"))
-                continue
-            position = stanza.end
-            if control.digest(stanza) != digest:
-                self._check(path, text, stanza, name)
-                splices.append((_start(text, stanza), stanza.end, new))
+        for package, following in wanted.items():
+            position = present[package].end
+            for name, new in following.items():
+                new = new.strip("\n")
+                digest = self.stanza_digests[f"{path} {name}"] = _digest_of_generated(new, name)
+                if stanza := present.get(name):
+                    position = stanza.end
+                    if control.digest(stanza) != digest:
+                        self._check(path, text, stanza)
+                        splices.append((_start(text, stanza), stanza.end, new))
+                else:
+                    splices.append((position, position, f"\n\n{new}"))
+        obsolete = self._old.stanzas.keys() - self.stanza_digests.keys()
         for name, stanza in present.items():
-            if name not in wanted and f"{path} {name}" in self._old.stanzas:
-                self._check(path, text, stanza, name)
+            if f"{path} {name}" in obsolete and name not in wanted:
+                self._check(path, text, stanza)
                 start = _start(text, stanza)
                 if text.endswith("\n\n", 0, start):  # The empty line above goes with it.
                     start -= 2
                 splices.append((start, stanza.end, ""))
 
-        self._splice(path, text, splices)
-
-    def _splice(self, path: str, text: str, splices: list[tuple[int, int, str]]) -> None:
         result = text
-        splices.sort(key=lambda splice: splice[:2])
+        splices.sort(key=lambda splice: splice[:2])  # New stanzas at one place keep their order.
         for start, end, new in reversed(splices):
             result = result[:start] + new + result[end:]
-        if splices and not text.strip():
-            result = result.strip() + "\n"
         if result.strip():
             self._tree.edit(path, result if text.startswith("\n") else result.lstrip("\n"))
         elif splices:
             self._tree.remove(path)
 
-    def _check(self, path: str, text: str, stanza: control.ControlStanza, name: str) -> None:
+    def _check(self, path: str, text: str, stanza: control.ControlStanza) -> None:
         has_comments = "\n#" in text[stanza.start : stanza.end]
         if has_comments or control.digest(stanza) not in self._known:
-            what = f"the stanza for {name}"
+            what = f"the stanza for {stanza.name}"
             self.edited.append(Edited(path, stanza.line, what, self._has_digests))
 
 
@@ -130,9 +123,10 @@ def _start(text: str, stanza: control.ControlStanza) -> int:
     return above if _STANZA_NOTE.match(text[above : stanza.start]) else stanza.start
 
 
-def _parse_back(text: str, name: str, key: str, path: str) -> control.ControlStanza:
+def _digest_of_generated(text: str, name: str) -> str:
     stanzas = control.parse_stanzas(text, f"the generated stanza for {name}")
-    if len(stanzas) != 1 or stanzas[0].get(key) != name:
+    if len(stanzas) != 1 or stanzas[0].package != name:
+        cause = f"the template for {name} must give one stanza"
         remedy = "check the overrides in debian/debgen/templates"
-        raise UserError(f"the template for {name} must give one stanza", path=path, remedy=remedy)
-    return stanzas[0]
+        raise UserError(cause, path=control.PATH, remedy=remedy)
+    return control.digest(stanzas[0])

@@ -68,8 +68,15 @@ def test_a_profile_s_fixed_list_does_not_narrow_the_split(unsplit, monkeypatch, 
     toy.edit(unsplit / "debian/rules", toy.TEN_ISAS, "$(shell rocm-target-arch --sep ';')")
     fixed = IN_A_PROFILE.format("export ROCM_TARGET_ARCH_FIXED=gfx1030")
     toy.edit(unsplit / "debian/rules", "%:", fixed + "%:")
-    debgen("init", unsplit)
+    assert "whose lists are in pkg-rocm-tools" in debgen("init", unsplit).stderr
     assert group_packages(unsplit) == FIVE
+
+
+def test_init_reports_the_list_that_it_took_from_the_tools(unsplit, rocm_tools):
+    toy.edit(unsplit / "debian/rules", toy.TEN_ISAS, "$(shell rocm-target-arch --sep ';')")
+    report = " ".join(debgen("init", unsplit).stderr.split())
+    assert "libtoy0-gfx8 gfx803 libtoy0-gfx10 gfx1030" in report
+    assert "pkg-rocm-tools" not in report and "computed by the build" not in report
 
 
 @pytest.mark.chroot

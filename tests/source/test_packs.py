@@ -192,6 +192,17 @@ def test_no_group_packages_and_a_split_later(unsplit):
     assert "in the linked files again" in changelog
 
 
+@pytest.mark.parametrize("options", [[], ["--package", "libtoy0"]])
+def test_init_after_no_groups_says_how_to_split(unsplit, options):
+    debgen("init", "--no-groups", unsplit)
+    before = snapshot(unsplit)
+    error = debgen("init", *options, unsplit, status=2).stderr
+    assert "debian/debgen.yaml: debgen is already in use" in error
+    assert 'list it under "packages"' in error and "run debgen generate" in error
+    debgen("init", "--no-groups", unsplit)
+    assert snapshot(unsplit) == before
+
+
 def test_a_source_s_only_package_at_compat_14(unsplit):
     path = unsplit / "debian/control"
     text = path.read_text().partition("\n# The")[0]
@@ -222,13 +233,14 @@ def test_settings_that_were_not_committed_are_missed_by_every_command(packs, rel
 
 def test_build_settings(packs):
     defaults = read_build_settings(packs)
-    assert (defaults.compress, defaults.keep_debug, defaults.exclude) == (True, False, ())
+    assert (defaults.packing.compress, defaults.packing.keep_debug) == (True, False)
+    assert (defaults.exclude, defaults.packing.on_demand) == ((), None)
     assert [group.name for group in defaults.splits["libtoy0"]] == FIVE
     more = "compress: No\nkeep-debug: true\nexclude: [/libexec/, usr/bin/*-bench]\ngroups:"
     toy.edit(packs / "debian/debgen.yaml", "groups:", f"on-demand: yes\nnear-gpus: false\n{more}")
     settings = read_build_settings(packs)
-    assert (defaults.on_demand, settings.on_demand, settings.near_gpus) == (None, True, False)
-    assert (settings.compress, settings.keep_debug) == (False, True)
+    assert (settings.packing.on_demand, settings.packing.near_gpus) == (True, False)
+    assert (settings.packing.compress, settings.packing.keep_debug) == (False, True)
     paths = ("usr/libexec/a", "usr/bin/toy-bench", "usr/bin/toy", "usr/lib/libtoy.so.0")
     assert [any(covers(p, path) for p in settings.exclude) for path in paths] == [
         True,

@@ -40,7 +40,7 @@ def warm_up():
         templates.SandboxedEnvironment, bytecode_cache=_Compiled()
     )
     with tempfile.TemporaryDirectory() as empty:
-        environment = templates.Templates(Tree(Path(empty)))._environment
+        environment = templates.environment(Tree(Path(empty)))
         for entry in os.scandir(resources.TEMPLATES):
             if entry.is_file():
                 environment.get_template(entry.name)

@@ -49,10 +49,11 @@ class CutNotes:
         (package.notes / "cut.json").write_text(json.dumps(notes))
 
     @classmethod
-    def load(cls, package: BinaryPackage) -> "CutNotes | None":
+    def load(cls, package: BinaryPackage) -> "CutNotes":
+        """They are empty if dh_debgen has skipped the package, and then no group gets any of it."""
         path = package.notes / "cut.json"
         if not path.exists():
-            return None
+            return cls((), (), ())
         notes = json.loads(path.read_text())
         return cls(parse_targets(notes["targets"]), tuple(notes["groups"]), tuple(notes["exclude"]))
 

@@ -1,12 +1,13 @@
 """dh_debgen: pack each package's tree. Its files stay where they are."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from debgen.base import names
 from debgen.base.wording import counted
 from debgen.gpus.needs.coverage import in_order
 from debgen.packs.cut import debugfile
-from debgen.packs.cutter import PackDestination, Settings
+from debgen.packs.cutter import PackDestination
 from debgen.packs.packing import pack_tree
 from debgen.source.addon import substvars
 from debgen.source.addon.build import BinaryPackage, CutNotes, RunningBuild
@@ -32,13 +33,9 @@ def _cut_package(build: RunningBuild, package: BinaryPackage) -> Iterator[str]:
 
     home = destination(split.common.name if split else package.name, package)
     groups = {group: destination(own.name, own) for group, own in group_packages.items()}
-    keep_debug = build.settings.keep_debug or build.nostrip
-    settings = Settings(
-        compress=build.settings.compress,
-        keep_debug=keep_debug,
-        on_demand=build.settings.on_demand,
-        near_gpus=build.settings.near_gpus,
-    )
+    settings = build.settings.packing
+    if build.nostrip:
+        settings = replace(settings, keep_debug=True)
     exclude = build.excluded_paths(package)
     archmap = build.settings.archmap
     result = pack_tree(package.root, home, archmap, settings, groups=groups, exclude=exclude)
@@ -48,7 +45,7 @@ def _cut_package(build: RunningBuild, package: BinaryPackage) -> Iterator[str]:
         debugfile.follow_the_cut(package.root / file.path, debug_roots)
 
     # An override may run dh_debgen twice, and the second run finds the files cut.
-    earlier = CutNotes.load(package) or CutNotes((), (), ())
+    earlier = CutNotes.load(package)
     targets = tuple(in_order(archmap, {*earlier.targets, *result.allocation.targets}))
     CutNotes(targets, tuple(group.name for group in groups), exclude).save(package)
     for own in group_packages.values():

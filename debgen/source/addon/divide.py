@@ -46,8 +46,7 @@ def run(build: RunningBuild) -> Iterator[str]:
 
 def _divide_package(build: RunningBuild, split: StagedSplit) -> SplitResult:
     library = split.library
-    # Without notes, dh_debgen has skipped the package, so no group gets any of it.
-    notes = CutNotes.load(library) or CutNotes((), (), ())
+    notes = CutNotes.load(library)
     groups = {}
     for group in build.settings.splits[library.name]:
         if group.name in notes.groups:

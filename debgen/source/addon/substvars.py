@@ -46,10 +46,8 @@ def write_for_split(
     _hand_over(split)
     meta = packs_relations.metapackage(name, allocation, VERSION, dependencies)
     description = _text(packs_relations.metapackage_description(name, allocation))
-    update(
-        split.library, {**_variables(meta, earlier), SHLIBS: "", "debgen:Description": description}
-    )
-    update(split.library, {"debgen:Suggests": names.AUTO_PACKAGE})
+    more = {SHLIBS: "", "debgen:Description": description, "debgen:Suggests": names.AUTO_PACKAGE}
+    update(split.library, _variables(meta, earlier) | more)
     common = packs_relations.common(name, allocation, archmap, VERSION, dependencies)
     update(split.common, _variables(common, earlier))
 
