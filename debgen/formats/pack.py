@@ -91,9 +91,11 @@ def read_header(region: Region) -> PackHeader:
 
     index, end = tuple(_ROW.iter_unpack(rows)), 0
     for offset, length in index:
-        if length and offset < end:
+        if not length:
+            continue
+        if offset < end:
             raise corrupt("the code objects of the pack overlap")
-        end = offset + length if length else end
+        end = offset + length
     if end > size or (method == _PLAIN and size != stored_size):
         raise corrupt("the pack's index does not match its data")
     target = Target.parse(name.rstrip(b"\0").decode("latin-1"))

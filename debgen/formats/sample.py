@@ -103,9 +103,8 @@ def _slices(file: Region, bundles: Sequence[Bundle], step: float) -> Iterator[by
             for entry in bundle.device_entries:
                 middle = int(entry.size * position / bundle.size)
                 start = max(min(middle - _SLICE // 2, entry.size - _SLICE), 0)
-                parts.append(
-                    file.part(bundle.offset + entry.offset, entry.size).peek(start, _SLICE)
-                )
+                code = file.part(bundle.offset + entry.offset, entry.size)
+                parts.append(code.peek(start, _SLICE))
             yield b"".join(parts) or bytes(_SLICE)
             position += step
         position -= bundle.size

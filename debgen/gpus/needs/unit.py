@@ -75,10 +75,10 @@ def dangling(target: Target | None, link: Member) -> Defect:
 def states(archmap: ArchMap, gpu: Target) -> list[Target]:
     """The GPU under every setting of the features that `gpu` leaves open."""
     isa, given = archmap.isas.get(gpu.processor), dict(gpu.features)
-    settings = [
-        [(name, on) for on in ([given[name]] if name in given else [False, True])]
-        for name in sorted(isa.features if isa else given)
-    ]
+    settings = []
+    for name in sorted(isa.features if isa else given):
+        values = [given[name]] if name in given else [False, True]
+        settings.append([(name, on) for on in values])
     return [Target(gpu.processor, features) for features in product(*settings)]
 
 

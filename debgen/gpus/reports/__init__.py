@@ -89,7 +89,7 @@ def _survey(names: Names, text: str) -> Survey:
         gpus = [replace(gpu, indexes=()) for gpu in gpus]  # An excerpt does not show the numbers.
     named = _named(names, others, gpus)
     if gpus and named and all(gpu.unknown and gpu.shown_as for gpu in gpus):
-        gpus = []  # All that the programs show is an override's work.
+        gpus = []  # The programs show only the ISA of an override, so go by the names.
 
     if gpus:
         notes = [f"{gap} {_ASK}" for gap in _gaps(text, gpus, named)]

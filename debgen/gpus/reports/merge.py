@@ -75,11 +75,13 @@ def reported_gpus(
         assert gpu.isa
         # A GPU that a runtime shows under its own ISA is under no override.
         posing = [g for g in sure if g.isa not in shown and _may_pose(archmap, g, gpu.isa, forced)]
-        if any(other.isa == gpu.isa for other in sure) or not (posing or gpu.isa in forced):
+        may_be_false = posing or gpu.isa in forced
+        if not may_be_false or any(other.isa == gpu.isa for other in sure):
             others.append(gpu)
         elif not posing:
             others.append(Gpu(REPORTED, name=f"a GPU shown as {gpu.isa}", shown_as=gpu.isa))
         elif gpu.isa not in archmap.isas[posing[0].isa or ""].misreported:
+            # It is that GPU, under an override. A tool's known wrong name needs no mention.
             sure[sure.index(posing[0])] = replace(posing[0], shown_as=gpu.isa)
     return distinct(archmap, [*sure, *others])
 
