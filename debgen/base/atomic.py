@@ -37,14 +37,10 @@ def writing(path: StrPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        raise UserError(
-            f"cannot write: {error.strerror}",
-            path=path,
-            remedy="free some space; --dry-run shows the size"
-            if full
-            else "check the path and its permissions",
-        ) from None
+        remedy = "check the path and its permissions"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = "free some space; --dry-run shows the size"
+        raise UserError(f"cannot write: {error.strerror}", path=path, remedy=remedy) from None
 
 
 @contextmanager
@@ -65,7 +61,7 @@ def locked(path: StrPath, waiting: Callable[[], None] = lambda: None) -> Iterato
 
 
 def _try_lock(descriptor: int) -> bool:
-    """False if another holds it. A file system without locks must still be usable."""
+    """False if another process holds it. True on a file system that has no locks."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -57,10 +57,6 @@ class Clause:
         """The package of each alternative. A substvar names none."""
         return tuple(relation.name for relation in self.alternatives if not relation.is_substvar)
 
-    @property
-    def is_substvar(self) -> bool:
-        return self.alternatives[0].is_substvar
-
     def __str__(self) -> str:
         return " | ".join(map(str, self.alternatives))
 

@@ -1,7 +1,7 @@
 """Read text the way editors and shells save it."""
 
 import os
-import stat
+from itertools import zip_longest
 
 from debgen.base.errors import UserError
 
@@ -16,10 +16,10 @@ def unreadable(error: OSError, path: str | os.PathLike[str] | None = None) -> Us
 def read_bytes(path: str | os.PathLike[str], limit: int = SIZE_LIMIT) -> bytes:
     """The contents of a file of at most `limit` bytes."""
     try:
-        if stat.S_ISDIR(os.stat(path).st_mode):
-            raise UserError("this is a directory", path=path, remedy="a file is needed here")
         with open(path, "rb") as file:
             data = file.read(limit + 1)
+    except IsADirectoryError:
+        raise UserError("this is a directory", path=path, remedy="a file is needed here") from None
     except OSError as error:
         raise unreadable(error, path) from None
     if len(data) > limit:
@@ -62,8 +62,10 @@ def read_or_empty(path: str | os.PathLike[str]) -> str:
 
 
 def first_difference(old: str | None, new: str | None) -> int | None:
-    """The line of `old` where the two part, if both exist."""
+    """The first line of `old` that differs from `new`, if both exist."""
     if old is None or new is None:
         return None
-    pairs = enumerate(zip([*old.split("\n"), None], new.split("\n"), strict=False), 1)
-    return next((number for number, (a, b) in pairs if a != b), old.count("\n") or 1)
+    for number, (one, other) in enumerate(zip_longest(old.split("\n"), new.split("\n")), 1):
+        if one != other:
+            return min(number, old.count("\n") + 1)
+    return None

@@ -16,7 +16,7 @@ COMPRESSED_BUNDLES_SYMPTOM = (
 
 
 def printable(text: str) -> str:
-    """Names come from the input, and must neither drive the terminal nor start a line."""
+    """Escape control characters, so that a name from the input cannot garble the terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

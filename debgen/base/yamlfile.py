@@ -7,6 +7,7 @@ an earlier one, so the tree is built here from the parser's events.
 import os
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -18,18 +19,14 @@ SIZE_LIMIT = 4 << 20
 DEPTH_LIMIT = 16
 
 
+@dataclass(eq=False, slots=True)
 class Node:
     """A YAML value. The accessors check its shape and raise errors that name its place."""
 
-    __slots__ = ("key", "line", "path", "value")
-
-    def __init__(
-        self, value: "str | list[Node] | dict[str, Node]", path: str, line: int, key: str
-    ) -> None:
-        self.value = value
-        self.path = path
-        self.line = line
-        self.key = key
+    value: "str | list[Node] | dict[str, Node]"
+    path: str
+    line: int
+    key: str  # the nearest one above it, for messages
 
     def error(self, cause: str, remedy: str = "") -> UserError:
         return UserError(cause, path=self.path, line=self.line, remedy=remedy)
@@ -124,7 +121,7 @@ def _build(parser: Any, path: str) -> Node:
 
 
 def _read_value(parser: Any, path: str, key: str, depth: int) -> Node:
-    """The value that the parser is at. `key` is the nearest key above it, for messages."""
+    """The value that the parser is at."""
     event = parser.get_event()
     node = Node("", path, event.start_mark.line + 1, key)
     if isinstance(event, yaml.AliasEvent):

@@ -16,7 +16,7 @@ import click
 from debgen import __version__
 from debgen.base.errors import UserError, suggest
 from debgen.base.wording import printable
-from debgen.cli.completion import with_names
+from debgen.cli.completion import offer_names
 from debgen.cli.options import remember_archmap, say
 from debgen.machine.setup import release_0_2
 
@@ -71,8 +71,8 @@ class _Commands(click.Group):
             command: click.Command = importlib.import_module(f"debgen.cli.{cmd_name}").command
             # The whole first sentence, which click would cut to fit on one line.
             command.short_help = command.get_short_help_str(limit=200)
-            if ctx.resilient_parsing:
-                return with_names(command)
+            if ctx.resilient_parsing:  # The shell asks for completions.
+                offer_names(command)
             return command
         if ctx.resilient_parsing or cmd_name.startswith("-"):
             return None
@@ -99,7 +99,7 @@ def cli() -> None:
       sudo debgen setup
       debgen init && dpkg-buildpackage -b
     """
-    # After an upgrade by pip, nothing else can tell such a machine.
+    # pip runs no script on an upgrade, so this is the first chance to tell of the old hook.
     if release_0_2.has_its_hook() and click.get_current_context().invoked_subcommand != "setup":
         say(f"debgen: {release_0_2.NOTICE}")
 

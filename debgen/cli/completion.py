@@ -1,12 +1,12 @@
 """Names from the architecture map for Tab completion."""
 
-import copy
 from collections.abc import Callable, Iterable
 
 import click
 from click.shell_completion import CompletionItem
 
 from debgen.base.errors import UserError
+from debgen.cli.options import ARCHMAP_KEY
 from debgen.gpus import archmap
 from debgen.gpus.archmap import ArchMap
 
@@ -23,20 +23,11 @@ _LISTERS: dict[str, _Lister] = {
 }
 
 
-def with_names(command: click.Command) -> click.Command:
-    """A copy of the command whose parameters offer groups, suites and ISAs."""
-    command = copy.copy(command)
-    command.params = [_with_names(parameter) for parameter in command.params]
-    return command
-
-
-def _with_names(parameter: click.Parameter) -> click.Parameter:
-    for key in (*parameter.opts, parameter.metavar):
-        if key in _LISTERS:
-            parameter = copy.copy(parameter)
-            parameter.type = _Names(_LISTERS[key])
-            break
-    return parameter
+def offer_names(command: click.Command) -> None:
+    """Make its parameters offer groups, suites and ISAs. Only for a process that completes."""
+    for parameter in command.params:
+        if keys := [key for key in (*parameter.opts, parameter.metavar) if key in _LISTERS]:
+            parameter.type = _Names(_LISTERS[keys[0]])
 
 
 class _Names(click.types.StringParamType):
@@ -47,7 +38,7 @@ class _Names(click.types.StringParamType):
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
         try:
-            names = self.lister(archmap.load(ctx.meta.get("debgen.gpus.archmap")))
+            names = self.lister(archmap.load(ctx.meta.get(ARCHMAP_KEY)))
         except UserError:
             return []
         return [CompletionItem(name) for name in names if name.startswith(incomplete.lower())]

@@ -94,9 +94,8 @@ def command(
     if json_output:
         click.echo(json.dumps(inputs.as_json(), indent=2))
     elif directory is None or asked:
-        click.echo(
-            inputs.as_text("\N{FULL BLOCK}" if sys.stdout.encoding.lower() == "utf-8" else "#")
-        )
+        block = "\N{FULL BLOCK}" if sys.stdout.encoding.lower() == "utf-8" else "#"
+        click.echo(inputs.as_text(block))
     broken = damage(inputs.members)
     for each in broken:
         say(printable(f"debgen: {each.path}: {each.cause}; {each.remedy}"))

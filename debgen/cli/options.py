@@ -4,10 +4,12 @@ import click
 
 from debgen.gpus import archmap
 
+ARCHMAP_KEY = "debgen.archmap"  # where click's context keeps the value of --archmap
+
 
 def _remember(ctx: click.Context, _option: click.Parameter, value: str | None) -> None:
     if value is not None:
-        ctx.meta["debgen.gpus.archmap"] = value
+        ctx.meta[ARCHMAP_KEY] = value
 
 
 # Accepted before and after the command's name.
@@ -23,7 +25,7 @@ remember_archmap = click.option(
 
 def archmap_file() -> str | None:
     """The value of --archmap, if it was given."""
-    path: str | None = click.get_current_context().meta.get("debgen.gpus.archmap")
+    path: str | None = click.get_current_context().meta.get(ARCHMAP_KEY)
     return path
 
 

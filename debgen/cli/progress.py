@@ -8,7 +8,9 @@ from contextlib import contextmanager
 
 from debgen.base.wording import printable
 
-_DELAY, _INTERVAL, _BAR = 0.5, 0.1, 20
+_DELAY = 0.5  # seconds before the line appears
+_INTERVAL = 0.1
+_BAR = 20
 _ERASE = "\r\x1b[K"
 
 
