@@ -10,9 +10,8 @@ from debgen.base import deb822, names
 from debgen.base.textfile import decode_lossy
 from debgen.check.package import Package
 from debgen.check.rule import Place, Skip
-from debgen.check.split import SplitPackages
+from debgen.check.source import Source
 from debgen.check.subject import GpuSupport, Packages
-from debgen.formats import deb
 from debgen.formats.join import join
 from debgen.formats.model import Member, Progress, Scan
 from debgen.formats.scan import read_deb
@@ -21,7 +20,7 @@ from debgen.formats.tensilefile import package_of_stored
 from debgen.gpus.archmap import ArchMap, Suite
 from debgen.packs import manifest, paths
 
-CONTROL = "DEBIAN/control"
+_HIP_SONAME = re.compile(r"libamdhip64\.so\.(\d+)")
 _CONTROL_FILES = ("shlibs", "symbols", "preinst")
 
 
@@ -32,8 +31,7 @@ class Build(Packages):
     absent: ClassVar[str] = "no built package was given"
 
     asked_suite: str | None = None
-    with_source: bool = False  # its source is being checked too
-    source_targets: tuple[Target, ...] = ()  # its ISA list, if that can be read
+    source: Source | None = None  # if that is being checked too
 
     @property
     def suite(self) -> Suite:
@@ -44,21 +42,15 @@ class Build(Packages):
 
     @property
     def listed(self) -> tuple[Target, ...]:
-        return self.source_targets
-
-    def files(self) -> list[tuple[Package, Member]]:
-        """All but those of -dbgsym packages. A cut file has the bundles that its packs give it."""
-        return self._joined
+        return self.source.listed if self.source else ()
 
     @cached_property
-    def _joined(self) -> list[tuple[Package, Member]]:
+    def files(self) -> list[tuple[Package, Member]]:
+        """All but those of -dbgsym packages. A cut file has the bundles that its packs give it."""
         packages = [package for package in self.packages if not package.is_debug]
         owners = [package for package in packages for _ in package.members]
         members = join(member for package in packages for member in package.members)
         return list(zip(owners, members, strict=True))
-
-    def split_of(self, package: Package) -> SplitPackages | None:
-        return next((split for split in self.splits if package in split.packages), None)
 
     def promise_of(self, package: Package) -> tuple[Target, ...]:
         """The ISAs that its linked files must serve, as far as a field says so."""
@@ -72,26 +64,21 @@ class Build(Packages):
         return [split.skip for split in self.splits if split.is_partial]
 
     def gpu_support(self) -> list[GpuSupport]:
-        in_splits = {package for split in self.splits for package in split.packages}
         libraries = []
         for package in self.packages:
             # Tests and the like follow their library, unless they promise ISAs of their own.
             follows = names.is_companion(package.name) and not package.words
-            if package in in_splits or package.is_debug or follows:
+            if self.split_of(package) or package.is_debug or follows:
                 continue
             if targets := supported_targets(package):
-                libraries.append(GpuSupport(package, targets, package.place(package.gpu_field)))
+                libraries.append(GpuSupport(package, targets, package.gpu_place))
         for split in self.splits:
-            main = split.meta or split.first
             parts = [package for package in split.packages if package is not split.meta]
             targets = tuple(dict.fromkeys(t for part in parts for t in supported_targets(part)))
-            targets = main.declared if split.absent else targets
-            libraries.append(GpuSupport(main, targets, main.place(main.gpu_field)))
+            if split.absent:
+                targets = split.first.declared
+            libraries.append(GpuSupport(split.first, targets, split.first.gpu_place))
         return libraries
-
-
-def at(package: Package, member: Member) -> Place:
-    return package.origin.at(member.path)
 
 
 def is_fat(member: Member) -> bool:
@@ -124,7 +111,6 @@ def supported_targets(package: Package) -> tuple[Target, ...]:
 
 
 def read_package(path: str, archmap: ArchMap, progress: Progress | None) -> Package:
-    name = deb.read_control(path).fields["Package"]
     scan = Scan(
         want=lambda member: member.path.startswith(f"{manifest.DIRECTORY}/"),
         progress=progress,
@@ -139,7 +125,7 @@ def read_package(path: str, archmap: ArchMap, progress: Progress | None) -> Pack
     lines = {line.partition(":")[0].lower(): n for n, line in enumerate(text.split("\n"), 1)}
     return Package(
         stanza,
-        origin=Place(path, name, CONTROL),
+        origin=Place(path, stanza.package, "DEBIAN/control"),
         version=stanza.get("Version", ""),
         built=True,
         scripts=scripts,
@@ -154,11 +140,8 @@ def needed_libraries(member: Member) -> tuple[str, ...]:
 
 def runtime_suite(packages: Iterable[Package], archmap: ArchMap, distribution: str) -> str:
     """The suite whose HIP runtime will load this code: the SONAME that it links decides."""
-    majors = set()
-    for member in (member for package in packages for member in package.members):
-        for soname in needed_libraries(member):
-            if match := re.fullmatch(r"libamdhip64\.so\.(\d+)", soname):
-                majors.add(match[1])
+    needed = {name for package in packages for _, elf in package.elf_files() for name in elf.needed}
+    majors = {match[1] for match in map(_HIP_SONAME.fullmatch, needed) if match}
     fitting = [suite for suite in archmap.suites.values() if {suite.hip.split(".")[0]} == majors]
     if not majors or archmap.find_suite(distribution) in fitting:
         return distribution

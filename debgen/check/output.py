@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import click
 
-from debgen.base.wording import counted, few, printable, wrap
+from debgen.base.wording import counted, few, printable, unique, wrap
 from debgen.check.rule import SEVERITIES, CheckResult, Finding, Severity
 
 _COLOURS = {"E": "red", "W": "yellow", "I": "cyan", "O": "green"}
@@ -43,26 +43,27 @@ def text(report: CheckResult, *, verbose: bool) -> Iterator[str]:
     if report.earlier:
         names = few(map(os.path.basename, report.earlier), 3)
         yield _note(f"compared with as an earlier version, and not checked: {names}")
-    reasons: dict[tuple[str, bool], dict[str, None]] = {}
-    for item in sorted(report.skipped, key=lambda item: item.input is None):
-        reasons.setdefault((item.reason, item.input is None), {})[item.tag] = None
-    for (reason, absent), tags in reasons.items():
-        what = counted(len(tags), "check") if absent and not verbose else ", ".join(tags)
-        yield _note(f"skipped {what}: {reason}")
+    # With no input of some kind, dozens of checks are skipped. They come last, as a number.
+    no_input = [item for item in report.skipped if item.input is None]
+    others = [item for item in report.skipped if item.input is not None]
+    for items, by_name in ((others, True), (no_input, verbose)):
+        for reason in unique(item.reason for item in items):
+            tags = unique(item.tag for item in items if item.reason == reason)
+            what = ", ".join(tags) if by_name else counted(len(tags), "check")
+            yield _note(f"skipped {what}: {reason}")
 
 
 def summary(report: CheckResult) -> str:
     counts = Counter(finding.severity for finding in report.findings)
     skipped = len({item.tag for item in report.skipped})
     parts = [counted(counts["error"], "error"), counted(counts["warning"], "warning")]
-    parts += [f"{counts['info']} info"] if counts["info"] else []
-    parts += [f"{len(report.overridden)} overridden"] if report.overridden else []
-    total = len(report.tags)
-    ran = (
-        f"{skipped} of {total} checks skipped, wholly or in part"
-        if skipped
-        else f"all {total} checks ran"
-    )
+    if counts["info"]:
+        parts.append(f"{counts['info']} info")
+    if report.overridden:
+        parts.append(f"{len(report.overridden)} overridden")
+    ran = f"all {len(report.tags)} checks ran"
+    if skipped:
+        ran = f"{skipped} of {len(report.tags)} checks skipped, wholly or in part"
     line = f"{', '.join(parts)}; {ran}."
     first = next((f.tag for f in report.findings if f.tag in report.tags), None)
     return f"{line}\nFor the reason and the fix: debgen check --explain {first}" if first else line
@@ -94,7 +95,8 @@ def as_json(report: CheckResult) -> str:
 
 def as_junit(report: CheckResult, level: Severity | None) -> str:
     """One test case for each tag. It fails when the command would."""
-    suite = ElementTree.Element("testsuite", name="debgen check")
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="debgen check")
     failed = set(failing(report, level))
     for tag in dict.fromkeys((*report.tags, *(finding.tag for finding in report.findings))):
         case = ElementTree.SubElement(suite, "testcase", classname="debgen.check")
@@ -114,8 +116,6 @@ def as_junit(report: CheckResult, level: Severity | None) -> str:
     for name, path in (("tests", "*"), ("failures", "*/failure"), ("skipped", "*/skipped")):
         suite.set(name, str(len(suite.findall(path))))
     suite.set("errors", "0")
-    root = ElementTree.Element("testsuites")
-    root.append(suite)
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True)
     return document.decode()

@@ -1,14 +1,14 @@
 """debian/debgen-overrides: findings that the maintainer has judged, each with the reason."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from debgen.check.rule import Finding, Place
 
 PATH = "debian/debgen-overrides"
-_LINE = re.compile(r"(?:(\S+?(?: source| changes)?):\s+)?(\S+)\s*(.*)")
+_LINE = re.compile(r"(?:(?P<package>\S+?(?: source| changes)?):\s+)?(?P<tag>\S+)\s*(?P<pattern>.*)")
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,11 @@ class Override:
     place: Place
 
     def matches(self, finding: Finding) -> bool:
-        place = finding.place
-        text = f"{finding.message} [{place.path}]"
-        return (
-            finding.tag == self.tag
-            and any(fnmatchcase(n, self.package) for n in (place.package, place.package.split()[0]))
-            and fnmatchcase(text, f"*{self.pattern.replace('[', '[[]')}*")
-        )
+        label = finding.place.package  # "foo source" also goes by "foo"
+        is_for_package = any(fnmatchcase(name, self.package) for name in (label, label.split()[0]))
+        text = f"{finding.message} [{finding.place.path}]"
+        pattern = self.pattern.replace("[", "[[]")  # A bracket stands for itself.
+        return finding.tag == self.tag and is_for_package and fnmatchcase(text, f"*{pattern}*")
 
 
 @dataclass(frozen=True)
@@ -34,27 +32,31 @@ class Overrides:
     """One file of them, as the subject of the rules on overrides."""
 
     input: str
-    entries: tuple[Override, ...]
-    known: frozenset[str]  # all tags
-    unused: tuple[Override, ...]
+    entries: list[Override]
+    known: list[str]  # all tags
+    unused: list[Override]
 
 
-def parse(text: str, place: Place) -> Iterator[Override]:
-    """A comment is the reason for the lines below it, up to the next empty line."""
-    comment: list[str] = []
-    used = False
-    for number, line in enumerate((line.strip() for line in text.split("\n")), 1):
+def parse(text: str, place: Place) -> list[Override]:
+    """A comment is the reason for the lines below it, up to the next empty line or comment."""
+    entries = []
+    comment = previous = ""
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line:
-            comment = []
+            comment = ""
         elif line.startswith("#"):
-            comment, used = [*([] if used else comment), line.lstrip("#")], False
+            above = comment if previous.startswith("#") else ""
+            comment = f"{above} {line.lstrip('#')}"
         else:
-            line, *beside = re.split(r"\s+#", line, maxsplit=1)
-            match = _LINE.fullmatch(line)
+            entry, *beside = re.split(r"\s+#", line, maxsplit=1)
+            match = _LINE.fullmatch(entry)
             assert match
-            reason, used = " ".join(" ".join(beside or comment).split()), True
+            package, tag = match["package"] or "*", match["tag"].lower()
+            reason = " ".join((beside[0] if beside else comment).split())
             here = place.at(place.path, number)
-            yield Override(match[1] or "*", match[2].lower(), match[3], reason, here)
+            entries.append(Override(package, tag, match["pattern"], reason, here))
+        previous = line
+    return entries
 
 
 def reasons(entries: Iterable[Override], findings: Sequence[Finding]) -> dict[Finding, str]:

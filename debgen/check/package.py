@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,9 +12,14 @@ from debgen.base import names, relations
 from debgen.base.deb822 import Stanza
 from debgen.base.relations import Clause, Relation
 from debgen.check.rule import Place
-from debgen.formats.model import Member
+from debgen.formats.model import ElfFacts, Member
 from debgen.formats.target_id import Target, parse_targets
+from debgen.source.stanzas import is_gpu_field
 
+DEPENDS = ("Depends", "Pre-Depends")
+
+# The linker's directory, or the one below it that a split by hand has for a group.
+_PUBLIC_PATH = re.compile(r"usr/lib/[^/]+-linux-[^/]+(?:/gfx[^/]+)?/[^/]+")
 # These never name a package of a split, so a field with no other substvar can be judged.
 _HELPER_SUBSTVAR = re.compile(r"\$\{(?:misc|shlibs|python3|perl|sphinxdoc):[\w-]+\}")
 
@@ -31,7 +36,7 @@ def plain_clauses(value: str) -> tuple[Clause, ...]:
 
 
 def text_of(member: Member) -> str:
-    """Of a split's list of groups. The contents of other files are not kept."""
+    """The text of a file in manifest.DIRECTORY. The contents of other files are not kept."""
     return (member.content or b"").decode(errors="surrogateescape")
 
 
@@ -49,7 +54,7 @@ class Package:
     origin: Place  # of its control file
     version: str
     built: bool = False
-    # "shlibs", "symbols", "preinst": their text, by where they are.
+    # The text of its shlibs, symbols and preinst files, by their paths in debian/ or DEBIAN/.
     scripts: Mapping[str, str] = field(default_factory=dict)
     members: tuple[Member, ...] = ()
     lines: Mapping[str, int] = field(default_factory=dict)  # of each field, by lower-case name
@@ -87,17 +92,30 @@ class Package:
     def is_transitional(self) -> bool:
         return self.get("Section").rpartition("/")[2] == "oldlibs"
 
+    @property
+    def is_metapackage(self) -> bool:
+        return names.meta(self.name) in self.related_names("Provides")
+
     def get(self, name: str) -> str:
         return self.stanza.get(name, "")
-
-    def script(self, name: str) -> str:
-        """The text of a built package's preinst, shlibs or other control file, if it has it."""
-        return self.scripts.get(f"DEBIAN/{name}", "")
 
     def place(self, name: str = "Package") -> Place:
         """Where a field is, or else where the stanza starts."""
         line = self.lines.get(name.lower()) or min(self.lines.values(), default=None)
         return self.origin.at(self.origin.path, line)
+
+    def at(self, member: Member) -> Place:
+        return self.origin.at(member.path)
+
+    def elf_files(self) -> Iterator[tuple[Member, ElfFacts]]:
+        for member in self.members:
+            if member.binary and member.binary.elf:
+                yield member, member.binary.elf
+
+    def public_libraries(self) -> dict[str, str]:
+        """The SONAME, by path, of each library that the linker finds."""
+        public = ((m.path, elf) for m, elf in self.elf_files() if _PUBLIC_PATH.fullmatch(m.path))
+        return {path: elf.soname for path, elf in public if elf.soname}
 
     def clauses(self, *fields: str) -> list[Clause]:
         return [clause for name in fields for clause in plain_clauses(self.get(name))]
@@ -108,6 +126,11 @@ class Package:
     def related_names(self, *fields: str) -> list[str]:
         return [relation.name for relation in self.related(*fields)]
 
+    def upper_bound(self, other: str, *fields: str) -> str | None:
+        """The VERSION, if one of these fields has "other (<< VERSION)"."""
+        bounds = (r for r in self.related(*fields) if r.name == other and r.operator == "<<")
+        return next((relation.version for relation in bounds), None)
+
     def has_substvar(self, name: str) -> bool:
         """Whether a substvar of the maintainer's or of debgen's may add to this field."""
         clauses = relations.split(self.get(name))
@@ -116,8 +139,11 @@ class Package:
     @cached_property
     def gpu_field(self) -> str:
         """The field's name as this package spells it."""
-        spellings = (n for n in self.stanza if n.lower().endswith("rocm-gpu-architecture"))
-        return next(spellings, names.GPU_FIELD)
+        return next(filter(is_gpu_field, self.stanza), names.GPU_FIELD)
+
+    @property
+    def gpu_place(self) -> Place:
+        return self.place(self.gpu_field)
 
     @cached_property
     def words(self) -> tuple[str, ...]:

@@ -8,9 +8,11 @@ from typing import Any, Literal, TypeVar
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
+# Authorities, and a fix, that several rules share.
 DESIGN = "debgen's design of a split"
 RUNTIME = "the HIP runtime's rules for loading code"
 COMPILER = "the targets that clang accepts, as the architecture map records them"
+ONE_BUILD = "Rebuild from a clean tree, and take all packages from one build."
 
 
 def policy(section: str) -> str:

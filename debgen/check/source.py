@@ -1,7 +1,6 @@
 """A source tree, as the rules see it."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ from typing import ClassVar
 from debgen.base import deb822, names
 from debgen.base.errors import UserError
 from debgen.base.relations import Clause
-from debgen.check.archive import ArchiveIndex
+from debgen.check.archive import Archives
 from debgen.check.package import Package, plain_clauses
 from debgen.check.rule import Place, Skip
 from debgen.check.split import SplitPackages
@@ -21,7 +20,7 @@ from debgen.gpus import archmap as archmaps
 from debgen.gpus.archmap import ArchMap, release_of
 from debgen.source import changelog, config, control, generate, isa_lists, rules
 from debgen.source.config import Config
-from debgen.source.control import ControlStanza
+from debgen.source.control import ControlStanza, SourceControl
 from debgen.source.isa_lists import IsaList
 from debgen.source.tree import Tree
 
@@ -59,6 +58,20 @@ class Source(Packages):
         by_option = re.search(r"(?m)^\t.*\bdh\s.*--with[= ](?:\S*,)?debgen\b", self.rules.text)
         return by_dependency or by_option is not None
 
+    @property
+    def compression_places(self) -> list[Place]:
+        """Where debian/rules has --offload-compress outside every conditional and function."""
+        option = "--offload-compress"
+        places = []
+        for line in self.rules.statements:
+            text = rules.mask(line.text, quotes=False)
+            has_condition = line.is_conditional or re.search(r"!=|\bif(?:n?eq)?\b|\|\|", text)
+            if re.search(rf"{option}(?![\w-])", text) and not has_condition:
+                # A statement may be continued over several lines.
+                before = self.rules.text[line.start :].partition(option)[0]
+                places.append(self.place(rules.PATH, line.number + before.count("\n")))
+        return places
+
     def place(self, path: str, line: int | None = None) -> Place:
         return Place(self.input, f"{self.name} source", path, line)
 
@@ -68,23 +81,18 @@ class Source(Packages):
         return self.place(rules.PATH, line)
 
     @cached_property
-    def all_lists(self) -> tuple[IsaList, ...]:
-        """The list in debian/rules, or pkg-rocm-tools' for each distribution, if known."""
-        with suppress(UserError):
-            return isa_lists.read(self.rules)
-        return ()
-
-    @cached_property
     def own_list(self) -> IsaList | None:
-        """The one for the distribution that this source is bound for."""
-        return isa_lists.for_distribution(self.all_lists, self.distribution)
+        """The ISA list in debian/rules, or pkg-rocm-tools' for this distribution, if known."""
+        with suppress(UserError):
+            return isa_lists.for_distribution(isa_lists.read(self.rules), self.distribution)
+        return None
 
     def was_unsplit(self, split: SplitPackages) -> bool:
         has_past = not self.by_debgen and len(self.changelog) > 1
         return has_past or super().was_unsplit(split)
 
     def unless_built(self, reason: str) -> list[Skip]:
-        """For what the same rule finds in the built packages."""
+        """Skip a question that only built packages answer, unless those were given too."""
         built = {p.name for p in self.others if p.source_version == self.version}
         needed = self.group_packages or [p.name for p in self.packages if p.get(p.gpu_field)]
         return [] if built >= set(needed) else [Skip(f"{reason}; check the built packages")]
@@ -100,12 +108,9 @@ class Source(Packages):
 
     @property
     def targets(self) -> tuple[Target, ...]:
-        return self.known_targets(self.words)
-
-    def known_targets(self, words: Iterable[str]) -> tuple[Target, ...]:
-        """Those that the map knows. invalid-target reports the others."""
+        """Those of the list that the map knows. invalid-target reports the others."""
         known = {*self.archmap.isas, *self.archmap.generics}
-        return tuple(target for target in parse_targets(words) if target.processor in known)
+        return tuple(target for target in parse_targets(self.words) if target.processor in known)
 
     @property
     def listed(self) -> tuple[Target, ...]:
@@ -115,7 +120,7 @@ class Source(Packages):
     def _libraries(self) -> list[Package]:
         """The packages that presumably get the GPU code."""
         if self.splits:
-            return [split.meta or split.first for split in self.splits]
+            return [split.first for split in self.splits]
         if with_field := [package for package in self.packages if package.get(package.gpu_field)]:
             return with_field
         built_per_machine = (p for p in self.packages if p.get("Architecture") != "all")
@@ -125,9 +130,7 @@ class Source(Packages):
         found = []
         for package in self._libraries():
             if package.declared and self.own_list is None:
-                found.append(
-                    GpuSupport(package, package.declared, package.place(package.gpu_field))
-                )
+                found.append(GpuSupport(package, package.declared, package.gpu_place))
             else:
                 place = self.in_rules(self.words[0] if self.words else "dh")
                 may_shrink = bool(self.own_list and self.own_list.may_shrink)
@@ -149,20 +152,17 @@ class Source(Packages):
         return self.regeneration
 
 
-def _read_packages(
-    tree: Tree, stanzas: Sequence[ControlStanza], origin: Place, version: str
-) -> list[Package]:
-    candidates = [path for path in tree.names("debian") if "shlibs" in path or "symbols" in path]
-    packages = []
-    for stanza in stanzas:
-        # debhelper's files for the first package need no prefix.
-        prefix = rf"(?:{re.escape(stanza.package)}\.)" + ("?" if stanza is stanzas[0] else "")
-        pattern = rf"debian/{prefix}(?:shlibs|symbols(?:\.[a-z][a-z0-9-]*)?)"
-        scripts = {path: tree.require(path) for path in candidates if re.fullmatch(pattern, path)}
-        fields = deb822.Stanza({field.name: field.value for field in stanza.fields})
-        lines = {field.name.lower(): field.line for field in stanza.fields}
-        packages.append(Package(fields, origin, version, scripts=scripts, lines=lines))
-    return packages
+def _stanza_as_package(
+    tree: Tree, source: SourceControl, stanza: ControlStanza, origin: Place, version: str
+) -> Package:
+    shlibs = source.helper_file(tree, stanza.package, "shlibs")
+    paths = source.symbols_files(tree, stanza.package)
+    if shlibs in tree.names("debian"):
+        paths.append(shlibs)
+    scripts = {path: tree.require(path) for path in paths}
+    fields = deb822.Stanza({field.name: field.value for field in stanza.fields})
+    lines = {field.name.lower(): field.line for field in stanza.fields}
+    return Package(fields, origin, version, scripts=scripts, lines=lines)
 
 
 def read_source(
@@ -171,15 +171,15 @@ def read_source(
     archmap: ArchMap,
     archmap_path: str | None,
     distribution: str | None,
-    archive: Callable[[str], ArchiveIndex],
+    archives: Archives,
 ) -> Source:
     tree = Tree(root)
     stanzas = control.parse_stanzas(tree.require(control.PATH), control.PATH)
-    # control.parse() has the words for these faults. It also refuses invalid names, for which
-    # there is a tag, so it is not called otherwise.
+    # control.parse() raises the error for a missing stanza or name. It is not called otherwise,
+    # because it also refuses an invalid name, which is a finding here.
     if len(stanzas) < 2 or not (stanzas[0].get("Source") and all(s.package for s in stanzas[1:])):
         control.parse(tree.require(control.PATH))
-    entries = changelog.parse(tree.require(changelog.PATH))
+    entries = changelog.read(tree)
     settings = None
     with suppress(UserError):  # generation-fails reports it.
         settings = config.read(tree)
@@ -187,14 +187,16 @@ def read_source(
         archmap = archmaps.load(root / settings.archmap)
     name, version = stanzas[0].get("Source"), entries[0].version
     origin = Place(label, f"{name} source", control.PATH)
+    source = SourceControl(stanzas[0], stanzas[1:])
+    packages = [_stanza_as_package(tree, source, each, origin, version) for each in source.binaries]
     return Source(
         input=label,
         name=name,
         version=version,
-        packages=tuple(_read_packages(tree, stanzas[1:], origin, version)),
+        packages=tuple(packages),
         archmap=archmap,
         distribution=release_of(distribution or changelog.target_distribution(entries)),
-        archive=archive,
+        archives=archives,
         tree=tree,
         stanza=stanzas[0],
         rules=rules.Rules(tree.require(rules.PATH)),

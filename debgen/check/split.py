@@ -34,10 +34,6 @@ class GroupPackage:
     suffix: str
     group: Group | None  # None if the map has no group of that name
 
-    def public_path(self, path: str) -> str:
-        """A path of this package without the group's directory, which a split by hand has."""
-        return path.replace(f"/{self.suffix}/", "/", 1)
-
 
 @dataclass(frozen=True, eq=False)
 class SplitPackages:
@@ -51,11 +47,12 @@ class SplitPackages:
 
     @property
     def packages(self) -> list[Package]:
-        parts = (self.meta, self.common, *(v.package for v in self.group_packages))
+        parts = (self.meta, self.common, *(part.package for part in self.group_packages))
         return list(dict.fromkeys(part for part in parts if part))
 
     @property
     def first(self) -> Package:
+        """The package that stands for the split: its metapackage, if that was given."""
         return self.packages[0]
 
     @property
@@ -63,8 +60,8 @@ class SplitPackages:
         """Whether it may have a -common package that was not given."""
         if self.common:
             return False
-        needed = [name for v in self.group_packages for name in v.package.related_names("Depends")]
-        return not self.group_packages or names.common(self.base) in needed
+        needed = (part.package.related_names("Depends") for part in self.group_packages)
+        return not self.group_packages or any(names.common(self.base) in each for each in needed)
 
     @property
     def lacks_groups(self) -> bool:
@@ -80,8 +77,11 @@ class SplitPackages:
     def lacking_names(self) -> set[str]:
         """The parts that it is known to have, and that were not given."""
         lacking = {names.group_package(self.base, suffix) for suffix in self.absent}
-        lacking |= {names.common(self.base)} if self.lacks_common else set()
-        return lacking | (set() if self.meta else {self.base})
+        if self.lacks_common:
+            lacking.add(names.common(self.base))
+        if not self.meta:
+            lacking.add(self.base)
+        return lacking
 
     @property
     def skip(self) -> Skip:
@@ -119,10 +119,6 @@ class SplitPackages:
             return ()  # group-list-wrong reports it.
 
 
-def _provides_meta(package: Package) -> bool:
-    return names.meta(package.name) in package.related_names("Provides")
-
-
 def find_splits(packages: Iterable[Package], archmap: ArchMap) -> list[SplitPackages]:
     by_name = {package.name: package for package in packages if not package.is_transitional}
     group_packages: dict[str, list[GroupPackage]] = {}
@@ -138,7 +134,7 @@ def find_splits(packages: Iterable[Package], archmap: ArchMap) -> list[SplitPack
         for dependency in package.related_names("Depends"):
             if (parts := group_package_name(dependency, archmap)) and parts[0] == name:
                 depended_on.setdefault(name, []).append(parts[1])
-            elif dependency == names.common(name) and _provides_meta(package):
+            elif dependency == names.common(name) and package.is_metapackage:
                 depended_on.setdefault(name, [])  # A build may fill no group at all.
 
     splits = []
@@ -148,7 +144,6 @@ def find_splits(packages: Iterable[Package], archmap: ArchMap) -> list[SplitPack
         meta, common = by_name.get(base), by_name.get(names.common(base))
         if meta and meta.is_converted and not common:
             common = meta  # In convert's layout, the library keeps its files.
-        splits.append(
-            SplitPackages(base, meta, common, tuple(group_packages.get(base, ())), absent)
-        )
+        given = tuple(group_packages.get(base, ()))
+        splits.append(SplitPackages(base, meta, common, given, absent))
     return splits

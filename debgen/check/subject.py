@@ -1,12 +1,11 @@
 """What a source and a build have in common: binary packages, bound for one suite."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from debgen.check.archive import ArchiveIndex
+from debgen.check.archive import ArchiveIndex, Archives
 from debgen.check.package import Package, older
 from debgen.check.rule import Place, Skip
 from debgen.check.split import GroupPackage, SplitPackages, find_splits
@@ -34,7 +33,7 @@ class Packages:
     packages: tuple[Package, ...]
     archmap: ArchMap
     distribution: str
-    archive: Callable[[str], ArchiveIndex]  # by distribution; raises Skip
+    archives: Archives
     others: tuple[Package, ...] = ()  # built packages of other sources and versions, also given
 
     @cached_property
@@ -43,7 +42,11 @@ class Packages:
 
     @cached_property
     def group_packages(self) -> dict[str, GroupPackage]:
-        return {v.package.name: v for split in self.splits for v in split.group_packages}
+        return {part.package.name: part for split in self.splits for part in split.group_packages}
+
+    @property
+    def archive(self) -> ArchiveIndex:
+        return self.archives.index(self.distribution)
 
     @property
     def suite(self) -> Suite:
@@ -60,24 +63,30 @@ class Packages:
     def gpu_support(self) -> list[GpuSupport]:
         raise NotImplementedError
 
+    def split_of(self, package: Package) -> SplitPackages | None:
+        return next((split for split in self.splits if package in split.packages), None)
+
     def partial(self) -> list[Skip]:
         """For a rule that compares a split's packages. A source always has them all."""
         return []
 
     def was_unsplit(self, split: SplitPackages) -> bool:
         """Whether an earlier version had the library whole. A new library never had one."""
-        for package in split.packages:
-            for relation in package.related("Conflicts", "Breaks", "Replaces"):
-                if (relation.name, relation.operator) == (split.base, "<<"):
-                    return True
+        fields = ("Conflicts", "Breaks", "Replaces")
+        says_so = any(package.upper_bound(split.base, *fields) for package in split.packages)
+        return says_so or self.unsplit_predecessor(split) is not None
+
+    def unsplit_predecessor(self, split: SplitPackages) -> Package | None:
+        """The library's previous version, if that is whole and has the same name."""
         old = self.previous(split.base)
-        return bool(old and old.name == split.base and not find_splits([old], self.archmap))
+        is_whole = old and old.name == split.base and not find_splits([old], self.archmap)
+        return old if is_whole else None
 
     def previous(self, name: str) -> Package | None:
         """The last version of a package before this one, even across a SONAME bump."""
         if given := self._newest(name, [p for p in self.others if p.version != self.version]):
             return given
-        archive = self.archive(self.distribution).exact()
+        archive = self.archive.exact()
         found = self._newest(name, archive.records)
         if found is None and name in archive.names:
             raise Skip(f"the archive has no earlier version of {name}; name an earlier .deb too")

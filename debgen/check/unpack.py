@@ -15,6 +15,7 @@ from debgen.formats.model import Member, Progress
 from debgen.formats.region import open_region
 
 _TOTAL_LIMIT = 512 << 20
+_REBUILD = "build the source package again"
 
 
 def packaging_file(dsc: Listing) -> str:
@@ -29,19 +30,17 @@ def packaging_file(dsc: Listing) -> str:
 def unpack(path: str, root: Path, progress: Progress | None = None) -> None:
     links: dict[str, str] = {}
     total = 0
-    for member, data in (
-        _from_diff(path) if path.endswith(".diff.gz") else _from_tar(path, progress)
-    ):
+    files = _from_diff(path) if path.endswith(".diff.gz") else _from_tar(path, progress)
+    for member, data in files:
         if ".." in member.path.split("/"):
             cause = f"the file name {member.path[:200]!r} leads out of the source tree"
-            raise UserError(cause, path=path, remedy="build the source package again")
+            raise UserError(cause, remedy=_REBUILD)
         total += member.size
-        if total > _TOTAL_LIMIT:
-            raise UserError(f"debian/ is larger than {_TOTAL_LIMIT:,} bytes", path=path)
-        if member.kind != "file":
+        limits.check(total, _TOTAL_LIMIT, "the size of debian/")
+        if member.kind == "file":
+            _write(root, member.path, data, member.mode)
+        else:
             links[member.path] = f"/{member.link}"
-            continue
-        _write(path, root, member.path, data, member.mode)
     for name in links:
         target = follow(name, links.get).end or ""
         # A link to a file of debian/ becomes a copy, and any other link is left out.
@@ -49,22 +48,23 @@ def unpack(path: str, root: Path, progress: Progress | None = None) -> None:
         if usable and not os.path.exists(root / name):
             total += os.path.getsize(root / target)
             limits.check(total, _TOTAL_LIMIT, "the size of debian/")
-            _write(path, root, name, (root / target).read_bytes(), (root / target).stat().st_mode)
+            _write(root, name, (root / target).read_bytes(), (root / target).stat().st_mode)
 
 
-def _write(archive: str, root: Path, name: str, data: bytes, mode: int) -> None:
+def _write(root: Path, name: str, data: bytes, mode: int) -> None:
     try:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(data)
         (root / name).chmod(0o755 if mode & 0o100 else 0o644)
     except (OSError, ValueError, RecursionError) as error:
         cause = f"cannot unpack {name[:200]!r}: {getattr(error, 'strerror', error)}"
-        raise UserError(cause, path=archive, remedy="build the source package again") from None
+        raise UserError(cause, remedy=_REBUILD) from None
 
 
 def _from_tar(path: str, progress: Progress | None) -> Iterator[tuple[Member, bytes]]:
     """Links are given by their target's path from the top of the tree."""
-    top = r"^(?:[^/]+/)?(?=debian/)" if ".debian.tar." not in os.path.basename(path) else "^"
+    # A native package has debian/ inside a top directory.
+    top = "" if ".debian.tar." in os.path.basename(path) else r"^(?:[^/]+/)?(?=debian/)"
     with open_region(path) as region:
         for item in deb.walk(deb.Tarball(region, os.path.splitext(path)[1]), progress):
             member = item.member
@@ -85,6 +85,7 @@ def _from_diff(path: str) -> Iterator[tuple[Member, bytes]]:
     with open_region(path) as region, streams.unpacked(region, ".gz") as stream:
         text = stream.read(limits.CONTROL_BYTES + 1)
         limits.check(len(text), limits.CONTROL_BYTES, "the size of the diff")
+    # The name and the lines of each file that the diff creates in debian/.
     added = rb"^\+\+\+ [^/\n]+/(debian/[^\t\n]+).*\n@@ -0,0 .*\n((?:\+.*\n)*)"
     for match in re.finditer(added, text, re.MULTILINE):
         data = re.sub(rb"(?m)^\+", b"", match[2])

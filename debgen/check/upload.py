@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from debgen.base.errors import UserError
 from debgen.base.textfile import read_text
-from debgen.check.archive import ArchiveIndex
+from debgen.check.archive import ArchiveIndex, Archives
 from debgen.check.package import Package
 from debgen.check.rule import Place
 from debgen.source.control import ControlStanza, parse_stanzas
@@ -27,6 +26,10 @@ class Listing:
     def name(self) -> str:
         return self.stanza.get("Source").split()[0]
 
+    @property
+    def is_released(self) -> bool:
+        return "UNRELEASED" not in self.stanza.get("Distribution").upper()
+
     def place(self, field: str) -> Place:
         line = (self.stanza.field(field) or self.stanza).line
         return Place(self.input, f"{self.name} {self.kind}", os.path.basename(self.input), line)
@@ -44,16 +47,17 @@ class Upload:
 
     changes: Listing
     dsc: Listing | None
-    packages: tuple[Package, ...]  # the .debs that could be read
-    archive: Callable[[], ArchiveIndex]
+    packages: list[Package]
+    distribution: str
+    archives: Archives
 
     @property
     def input(self) -> str:
         return self.changes.input
 
     @property
-    def released(self) -> bool:
-        return "UNRELEASED" not in self.changes.stanza.get("Distribution").upper()
+    def archive(self) -> ArchiveIndex:
+        return self.archives.index(self.distribution)
 
     @property
     def uploaded(self) -> list[str]:
@@ -71,14 +75,18 @@ class Upload:
         lines = self.dsc.stanza.get("Package-List").split("\n")
         for name, *words in (line.split() for line in lines if line.strip()):
             keys = dict(word.split("=", 1) for word in words if "=" in word)
-            # "+" is "or" and "," is "and". With no profile on, just the negated terms hold.
-            terms = (term.split(",") for term in keys.get("profile", "!").split("+"))
-            usual = any(all(part.startswith("!") for part in term) for term in terms)
-            found[name] = keys.get("arch", "any").split(",") if usual else []
+            is_usual = "profile" not in keys or _holds_with_no_profile(keys["profile"])
+            found[name] = keys.get("arch", "any").split(",") if is_usual else []
         return found
 
 
-def unsigned(text: str) -> str:
+def _holds_with_no_profile(formula: str) -> bool:
+    """In Package-List, "+" is "or" and "," is "and". With no profile on, negated terms hold."""
+    alternatives = (part.split(",") for part in formula.split("+"))
+    return any(all(term.startswith("!") for term in terms) for terms in alternatives)
+
+
+def _unsigned(text: str) -> str:
     """The text inside an OpenPGP signature, with every line where it was."""
     head = re.match(r"\s*-----BEGIN PGP SIGNED MESSAGE-----[ \t]*\n(?:.*\S.*\n)*", text)
     if head is None:
@@ -88,7 +96,7 @@ def unsigned(text: str) -> str:
 
 
 def read_listing(path: str, kind: str) -> Listing:
-    stanzas = parse_stanzas(unsigned(read_text(path)), path)
+    stanzas = parse_stanzas(_unsigned(read_text(path)), path)
     if stanzas[1:]:
         remedy = "remove the empty line above, or name a file that dpkg-buildpackage wrote"
         raise UserError("a second stanza", path=path, line=stanzas[1].line, remedy=remedy)

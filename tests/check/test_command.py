@@ -21,7 +21,7 @@ from tests.check import (
     test_source,
     test_upload,
 )
-from tests.check.support import EMPTY_ARCHIVE, check, faults, skips, tags, write_archive
+from tests.check.support import EMPTY_ARCHIVE, check, faults, pack, skips, tags, write_archive
 from tests.support import archive
 from tests.support.cli import ROOT, debgen, read_terminal
 from tests.support.toy import edit, write_files
@@ -176,6 +176,35 @@ def test_forms_of_a_packages_file(suffix, save, by_hand, tmp_path):
     report = check(by_hand, archive=tmp_path / f"Packages{suffix}")
     assert report.new == ("libfoo1-common", "libfoo1-gfx10", "libfoo1-gfx11")
     assert tags(report) == {"isa-dropped"}
+
+
+def test_sources_file_is_no_packages_file(by_hand, tmp_path):
+    sources = write_archive(tmp_path / "Sources", "foo 1\nBinary: libfoo1\nDirectory: pool/f/foo")
+    assert "not a Packages file" in debgen("check", by_hand, "--archive", sources, status=2).stderr
+
+
+def test_lintian_reads_a_directory_of_debs(tmp_path, monkeypatch):
+    control = "Package: toy\nVersion: 1\nArchitecture: all\nDescription: toy\n"
+    (tmp_path / "debs").mkdir()
+    pack(write_files(tmp_path / "root", {"DEBIAN/control": control}), tmp_path / "debs/toy.deb")
+    write_files(tmp_path, {"bin/lintian": "#!/bin/sh\necho 'W: toy: odd thing [usr/a:3]'\n"})
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    (finding,) = faults(check(tmp_path / "debs", lintian=True))
+    assert (finding.tag, finding.message) == ("lintian/odd", "thing")
+    assert (finding.place.path, finding.place.line) == ("usr/a", 3)
+
+
+def test_changes_gives_its_source_the_suite_in_any_order(by_hand):
+    edit(by_hand / "debian/changelog", "(1.0-2)", "(1.1)")
+    edit(by_hand / "debian/rules", "gfx1100", "gfx1100;gfx1200")
+    write_files(by_hand, {"debian/source/format": "3.0 (native)\n"})
+    subprocess.run(["dpkg-source", "-b", "foo"], cwd=by_hand.parent, check=True)
+    dsc, changes = by_hand.with_name("foo_1.1.dsc"), by_hand.with_name("foo.changes")
+    changes.write_text(
+        f"Source: foo\nVersion: 1.1\nDistribution: trixie\nFiles:\n 0 1 {dsc.name}\n"
+    )
+    assert "target-not-in-suite" not in tags(check(dsc))
+    assert "target-not-in-suite" in tags(check(dsc, changes)) & tags(check(changes, dsc))
 
 
 def test_apts_lists(tmp_path):

@@ -448,6 +448,17 @@ def test_names_of_suites(suite, builds_gfx12, is_exact, tmp_path):
     assert ("nearest suite" in named.stdout) != is_exact
 
 
+def test_metapackage_whose_parts_are_all_gone(by_hand):
+    substitute(by_hand / CONTROL, r"^Package: libfoo1-\w+\n(?:.+\n)+", "", count=0)
+    substitute(by_hand / CONTROL, r"^Depends: \$\{misc", "Depends: ${debgen:Depends}, ${misc")
+    assert "which is not built" in messages(check(by_hand), "metapackage-wrong")[0]
+
+
+def test_backup_of_a_symbols_file_is_not_judged(by_hand):
+    (by_hand / "debian/libfoo1-gfx10.symbols.old").write_text("libfoo.so.0 #PACKAGE# #MINVER#\n")
+    assert not faults(check(by_hand))
+
+
 def test_transitional_package_is_no_variant(by_hand):
     stanza = "Section: oldlibs\nArchitecture: all\nDepends: libfoo1-gfx10\nDescription: old\n"
     append(by_hand / CONTROL, f"\nPackage: libfoo1-gfx9\n{stanza}")

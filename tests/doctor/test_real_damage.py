@@ -116,7 +116,7 @@ class Tree:
         package = Package(deb822.first_stanza(fields), origin, "1", built=True, members=members)
         build = Build(
             input="tree", name="source", version="1", packages=(package,), archmap=MAP,
-            distribution=self.library.suite, archive=None,
+            distribution=self.library.suite, archives=None,
         )  # fmt: skip
         return [hit for rule in RULES for hit in rule.check(build) if isinstance(hit, Hit)]
 

@@ -18,10 +18,11 @@ from debgen.formats.join import behind_links
 from debgen.formats.model import Member
 from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.needs.coverage import Answer
-from debgen.packs.choices import TITLES, PackagingChoice
+from debgen.packs.choices import TITLES
 from debgen.packs.summary import LINK_LIMIT, Summary, summarise
 
-_BAR, _MOST_FILES = 24, 10
+_BAR_WIDTH = 24
+_MOST_FILES = 10
 
 
 def lines(
@@ -80,8 +81,8 @@ def _facts(found: Inspection) -> Iterator[str]:
         if kind:
             yield f"{counted(count, kind)} not opened"
     entries = (e for binary in with_code for bundle in binary.bundles for e in bundle.entries)
-    for other in sorted({e.id for e in entries if e.size and not e.target and e.id[:5] != "host-"}):
-        yield f"also {other}"
+    not_for_an_isa = {entry.id for entry in entries if entry.size and not entry.target}
+    yield from (f"also {name}" for name in sorted(not_for_an_isa) if not name.startswith("host-"))
 
 
 def _isa_count(summary: Summary) -> str:
@@ -137,37 +138,35 @@ def _absent_kernel_files(members: Sequence[Member]) -> Iterator[str]:
 
 
 def _bar(size: int, most: int, block: str) -> str:
-    return block * max(round(_BAR * size / most), 1) if size > 0 else ""
+    return block * max(round(_BAR_WIDTH * size / most), 1) if size > 0 else ""
 
 
 def _target_table(summary: Summary, block: str) -> list[str]:
     group_of = {target: group for group, targets in summary.groups.items() for target in targets}
-    most = max(usage.size for usage in summary.targets.values())
-    rows = [["Target", "Group", "Size", "In data files", "Debug info", ""]]
-    for target, usage in summary.targets.items():
-        sizes = map(amount, (usage.size, usage.data, usage.debug))
-        rows.append([str(target), group_of.get(target, "-"), *sizes, _bar(usage.size, most, block)])
     usages = summary.targets.values()
-    shown = (True, True, True, any(u.data for u in usages), any(u.debug for u in usages), True)
-    rows = [[cell for cell, show in zip(row, shown, strict=True) if show] for row in rows]
-    return table(rows, "<<" + ">" * (sum(shown) - 3) + "<")
+    columns = {"Size": [usage.size for usage in usages]}
+    if any(usage.data for usage in usages):
+        columns["In data files"] = [usage.data for usage in usages]
+    if any(usage.debug for usage in usages):
+        columns["Debug info"] = [usage.debug for usage in usages]
+    rows = [["Target", "Group", *columns, ""]]
+    for target, *sizes in zip(summary.targets, *columns.values(), strict=True):
+        bar = _bar(sizes[0], max(columns["Size"]), block)
+        rows.append([str(target), group_of.get(target, "-"), *map(amount, sizes), bar])
+    return table(rows, "<<" + ">" * len(columns) + "<")
 
 
 def _file_table(archmap: ArchMap, found: Inspection) -> list[str]:
-    if len(found.members) == 1:
+    files = [m for m in found.members if m.bundles and not (m.named_target or m.stub)]
+    if len(found.members) == 1 or not files:
         return []
-    files = [
-        member
-        for member in found.members
-        if member.bundles and not (member.named_target or member.stub)
-    ]
     files.sort(key=lambda member: -member.size)
     rows: list[tuple[str, ...]] = [("File", "Size", "Bundles", "Targets")]
     for member in files[:_MOST_FILES]:
         counts = len(member.bundles), len(summarise(archmap, [member]).targets)
         rows.append((printable(member.path), amount(member.size), *map(str, counts)))
     more = [f"and {len(files) - _MOST_FILES:,} more"] if len(files) > _MOST_FILES else []
-    return table(rows, "<>>>") + more if files else []
+    return table(rows, "<>>>") + more
 
 
 def _group_table(found: Inspection) -> list[str]:
@@ -176,7 +175,7 @@ def _group_table(found: Inspection) -> list[str]:
     if len(summary.groups) < 2:
         return []
     installed = {group: summary.size_with_only(group) for group in summary.groups}
-    for choice in found.choices:
+    for choice in found.choices:  # The forecast for a split has better figures.
         installed = dict(choice.group_sizes) or installed
     rows = [["One group alone", "GPU code", "With packs" if found.choices else "Installed"]]
     for group in summary.groups:
@@ -194,11 +193,8 @@ def _choice_table(found: Inspection, block: str) -> list[str]:
         cells = [("" if choice.name == "leave" else "~") + amount(size) for size in sizes]
         new = "yes" if choice.means_new else "no"
         rows.append([TITLES[choice.name], *cells, new, _bar(choice.default_size, most, block)])
-    return table(rows, "<>><<") + [_ruled_out(c) for c in found.choices if c.obstacle]
-
-
-def _ruled_out(choice: PackagingChoice) -> str:
-    return f"Not {TITLES[choice.name]}: {choice.obstacle}."
+    obstacles = [f"Not {TITLES[c.name]}: {c.obstacle}." for c in found.choices if c.obstacle]
+    return table(rows, "<>><<") + obstacles
 
 
 def _notes(archmap: ArchMap, found: Inspection, suite: Suite | None) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Several inputs of `debgen inspect`: each by itself, but for those that make up one library."""
+"""Several inputs of `debgen inspect`. Each is judged alone, unless it is a part of a split."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from debgen.gpus.archmap import ArchMap, Suite
 
 
 class InspectedPaths:
-    """Inputs with cut files or packs, such as -common and its groups, are `parts` of one whole."""
+    """A `whole` is what gets a verdict: one input, or all the `parts` of a split together."""
 
     def __init__(
         self,
@@ -31,9 +31,9 @@ class InspectedPaths:
         self._wholes = {path: self._each[path] for path in contents if path not in self._parts}
         self.members: list[Member] = []  # of all inputs, under paths that tell them apart
         for path in self._wholes:
-            self.members += [
-                _under_input_path(path, contents[path], m) for m in contents[path].members
-            ]
+            found = contents[path]
+            top = os.path.dirname(path) if found.kind == "file" else path
+            self.members += [replace(m, path=os.path.join(top, m.path)) for m in found.members]
         if self._parts:
             joined = join(member for path in self._parts for member in contents[path].members)
             together = self._wholes[f"Those {len(self._parts)} together"] = self._report(joined)
@@ -80,21 +80,20 @@ class InspectedPaths:
 
 
 def _parts(contents: Mapping[str, Contents]) -> list[str]:
-    """The trees and packages with cut files or packs, if one has packs that it cannot use.
+    """The trees and packages with cut files or packs, if one holds GPU code for another.
 
     Those with no GPU code go with them: a glob brings the metapackage too, and that lacks nothing.
     """
-    parts, split, has_strays = [], 0, False
-    for path, found in contents.items():
-        if found.kind == "file":
-            continue
-        if any(map(_is_part_of_packs, found.members)):
-            parts.append(path)
-            split += 1
-            has_strays |= any(_is_for_another_package(member) for member in found.members)
-        elif not any(m.bundles or m.named_target or m.unopened for m in found.members):
-            parts.append(path)
-    return parts if has_strays and split > 1 else []
+    trees = {path: found.members for path, found in contents.items() if found.kind != "file"}
+    packed = [path for path, members in trees.items() if any(map(_is_part_of_packs, members))]
+    has_strays = any(_is_for_another_package(m) for path in packed for m in trees[path])
+    if len(packed) < 2 or not has_strays:
+        return []
+    return [path for path in trees if path in packed or not any(map(_may_have_code, trees[path]))]
+
+
+def _may_have_code(member: Member) -> bool:
+    return bool(member.bundles or member.named_target or member.unopened)
 
 
 def _is_part_of_packs(member: Member) -> bool:
@@ -106,8 +105,3 @@ def _is_part_of_packs(member: Member) -> bool:
 def _is_for_another_package(member: Member) -> bool:
     is_stray_pack = member.pack is not None and not member.owner
     return is_stray_pack or tensilefile.package_of_stored(member.path) is not None
-
-
-def _under_input_path(path: str, contents: Contents, member: Member) -> Member:
-    top = os.path.dirname(path) if contents.kind == "file" else path
-    return replace(member, path=os.path.join(top, member.path))

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from debgen.base import names
 from debgen.base.names import GPU_FIELD
 from debgen.base.wording import COMPRESSED_BUNDLES_SYMPTOM, MISSING_CODE_SYMPTOM, counted, few
-from debgen.check import makefile
-from debgen.check.build import Build, at, is_fat, is_pack_file, supported_targets, targets_in
+from debgen.check.build import Build, is_fat, is_pack_file, supported_targets, targets_in
 from debgen.check.package import Package
 from debgen.check.rule import DESIGN, RUNTIME, Hit, Hits, Severity, Skip, reject_faq, rule
 from debgen.check.source import Source
@@ -18,7 +17,6 @@ from debgen.formats.target_id import BUNDLE_FORMATS, Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs import coverage, requirements
 from debgen.gpus.needs.unit import kernel_file_fault
-from debgen.source import rules
 
 
 def _expected(build: Build, package: Package) -> tuple[Target, ...]:
@@ -30,10 +28,9 @@ def _expected(build: Build, package: Package) -> tuple[Target, ...]:
     of_splits: list[Target] = []
     for split in build.splits:
         if split.meta:
-            all_declare = not split.is_partial and all(
-                v.package.declared for v in split.group_packages
-            )
-            of_splits += split.declared if all_declare else split.meta.declared
+            all_declare = all(part.package.declared for part in split.group_packages)
+            is_known = all_declare and not split.is_partial
+            of_splits += split.declared if is_known else split.meta.declared
     beside = (t for p in build.packages if p.name not in build.group_packages for t in p.declared)
     return tuple(dict.fromkeys(of_splits)) or build.listed or tuple(dict.fromkeys(beside))
 
@@ -43,7 +40,7 @@ def _no_list(package: Package) -> Skip:
 
 
 def _unreadable(build: Build) -> Iterator[Skip]:
-    if paths := [member.path for _, member in build.files() if member.error]:
+    if paths := [member.path for _, member in build.files if member.error]:
         yield Skip(f"{few(paths, 3)} cannot be read")
 
 
@@ -65,12 +62,11 @@ def _promised(build: Build, package: Package, member: Member) -> dict[Target, Se
 def bundle_lacks_isa(build: Build) -> Hits:
     """A file has one bundle of GPU code for each source file, and a GPU needs its code in every one
     of them. These lack an ISA that `X-ROCm-GPU-Architecture` promises or that the file's other
-    bundles have. A package without the field, such as
-    `-tests`, is held to the ISAs of the split, of `debian/rules` or of the library beside it. That
-    is a warning. So is code that loads
-    only with `HSA_XNACK=1`."""
+    bundles have. A package without the field, such as `-tests`, is held to the ISAs of the split,
+    of `debian/rules` or of the library beside it. That is a warning. So is code that loads only
+    with `HSA_XNACK=1`."""
     yield from _unreadable(build)
-    for package, member in build.files():
+    for package, member in build.files:
         if not is_fat(member):
             continue
         if not (build.promise_of(package) or _expected(build, package)):
@@ -88,17 +84,19 @@ def bundle_lacks_isa(build: Build) -> Hits:
                 lacking.setdefault((where, severity), []).append(gpu)
         if xnack_only:
             message = f"the code for {few(xnack_only, 20)} loads only with HSA_XNACK=1"
-            yield Hit(at(package, member), message, "warning")
+            yield Hit(package.at(member), message, "warning")
         for (where, severity), gpus in lacking.items():
-            yield Hit(at(package, member), f"no code for {few(gpus, 20)} in {where}", severity)
+            yield Hit(package.at(member), f"no code for {few(gpus, 20)} in {where}", severity)
 
 
 def _allowed(build: Build, package: Package) -> set[str] | None:
     """The processors that a package may have code for, where something limits them."""
-    part, promise = build.group_packages.get(package.name), build.promise_of(package)
-    limits = [{t.processor for t in promise}] if promise else []
-    limits += [set(part.group.processors)] if part and part.group else []
-    return set.intersection(*limits) if limits else None
+    promised = {target.processor for target in build.promise_of(package)}
+    part = build.group_packages.get(package.name)
+    if part and part.group:
+        in_group = set(part.group.processors)
+        return in_group & promised if promised else in_group
+    return promised or None
 
 
 def _outside(
@@ -136,7 +134,8 @@ def unexpected_isa(build: Build) -> Hits:
         if allowed is None:
             allowed = {target.processor for target in _expected(build, package)}
         if not (is_certain or allowed):
-            yield from [_no_list(package)] if supported_targets(package) else []
+            if supported_targets(package):
+                yield _no_list(package)
             continue
         split = build.split_of(package)
         # The add-on moves per-ISA files by their names; file-in-wrong-group judges that.
@@ -186,14 +185,14 @@ def empty_group_package(build: Build) -> Hits:
 def gpu_code_damaged(build: Build) -> Hits:
     """A binary cannot be read, or a code object in it cannot load: it is cut short, spoilt by
     strip, or built for another ISA than its label or file name says."""
-    for package, member in build.files():
+    for package, member in build.files:
         if is_pack_file(member):
             continue  # It is for pack-damaged.
         cause = faults.problem(member)
         if member.size:  # An empty one is for isa-data-empty.
             cause = cause or kernel_file_fault(build.archmap, member)
         if cause:
-            yield Hit(at(package, member), cause)
+            yield Hit(package.at(member), cause)
 
 
 @rule(
@@ -205,11 +204,11 @@ def bundle_format_unreadable(build: Build) -> Hits:
     """The compiler wrote bundles in a format that is newer than the HIP runtime that the package
     links, so no GPU finds any code in them."""
     yield from _unreadable(build)
-    for package, member in build.files():
+    for package, member in build.files:
         formats = {b.format for b in member.bundles if b.format in BUNDLE_FORMATS} - {"plain"}
         if formats and (unreadable := sorted(formats - set(build.suite.bundles))):
             runtime = f"HIP {build.suite.hip} of {build.suite.name}"
-            yield Hit(at(package, member), f"{runtime} cannot read {few(unreadable)} bundles")
+            yield Hit(package.at(member), f"{runtime} cannot read {few(unreadable)} bundles")
 
 
 @rule(
@@ -223,13 +222,13 @@ def compressed_bundles_abort(subject: Packages) -> Hits:
     with just one, which fails only beside another such file, and for `--offload-compress` in
     `debian/rules`."""
     if isinstance(subject, Source):
-        lines = list(makefile.unconditional(subject.rules, "--offload-compress"))
-        if lines and not subject.has_addon and subject.suite.compressed_bundles_abort:
+        places = subject.compression_places
+        if places and not subject.has_addon and subject.suite.compressed_bundles_abort:
             message = f"--offload-compress makes programs abort on {subject.suite.name}"
-            yield Hit(subject.place(rules.PATH, lines[0]), message, "warning")
+            yield Hit(places[0], message, "warning")
     elif isinstance(subject, Build):
-        for package, member in subject.files():
+        for package, member in subject.files:
             count = sum(1 for bundle in member.bundles if bundle.compression)
             if count and is_fat(member) and subject.suite.compressed_bundles_abort:
                 message = f"it has {counted(count, 'compressed bundle')}, for {subject.suite.name}"
-                yield Hit(at(package, member), message, "error" if count > 1 else "warning")
+                yield Hit(package.at(member), message, "error" if count > 1 else "warning")

@@ -8,17 +8,14 @@ from debgen.base import names
 from debgen.base.relations import Clause, Relation
 from debgen.base.wording import few
 from debgen.check.build import Build, needed_libraries
-from debgen.check.package import Package, older
+from debgen.check.package import DEPENDS, Package, older
 from debgen.check.rule import DESIGN, Hit, Hits, Place, policy, rule
 from debgen.check.source import Source
 from debgen.check.split import SplitPackages, group_package_name
 from debgen.check.subject import Packages
-from debgen.formats.model import Member
 
-_DEPENDS = ("Depends", "Pre-Depends")
 # AMD's own packages, which can be converted, know the runtime as hip-runtime-amd.
 _RUNTIME = re.compile(r"libamdhip64-\d|hip-runtime")
-_LIBRARY_DIRECTORY = r"usr/lib/[^/]+-linux-[^/]+"
 
 
 def _leaves_the_choice(subject: Packages, package: Package, clause: Clause) -> bool:
@@ -26,14 +23,15 @@ def _leaves_the_choice(subject: Packages, package: Package, clause: Clause) -> b
     name = clause.names[0]
     for split in subject.splits:
         if name == names.common(split.base) and package not in split.packages:
-            return split.base in package.related_names(*_DEPENDS)
+            return split.base in package.related_names(*DEPENDS)
     parts = group_package_name(name, subject.archmap)
     if parts is None or parts[0] == package.name or names.without(parts[1]) in clause.names:
         return True
     own, group = subject.group_packages.get(package.name), subject.archmap.groups.get(parts[1])
     if own is None:
         return False
-    return own.suffix == parts[1] or bool(own.group and group and {*own.group.isas} & {*group.isas})
+    overlaps = own.group and group and set(own.group.isas) & set(group.isas)
+    return own.suffix == parts[1] or bool(overlaps)
 
 
 @rule(
@@ -66,6 +64,7 @@ def _shlibs_lines(package: Package) -> Iterator[tuple[Place, list[str]]]:
         if not re.search("[./](shlibs|symbols)", path):
             continue
         for number, line in enumerate(text.split("\n"), 1):
+            # The other lines are symbols, comments and fields such as Build-Depends-Package.
             if line[:1] not in ("", " ", "\t", "#", "*") and "#include" not in line:
                 words = re.findall(r"[\w+.-]+", line.replace("#PACKAGE#", package.name))
                 is_alternative = line.startswith("|")
@@ -91,21 +90,12 @@ def shlibs_name_group_package(subject: Packages) -> Hits:
                 yield Hit(place, f"it names {few(named)}")
 
 
-def _public_sonames(package: Package) -> Iterator[tuple[Member, str]]:
-    """The libraries that the linker finds: in its directory, or in a group's below that."""
-    for member in package.members:
-        elf = member.binary.elf if member.binary else None
-        public = re.fullmatch(rf"{_LIBRARY_DIRECTORY}(?:/gfx[^/]+)?/[^/]+", member.path)
-        if elf and elf.soname and public:
-            yield member, elf.soname
-
-
 def certain_dependencies(build: Build, package: Package) -> set[str]:
     """The names that it needs with no alternative, also through other packages of the build."""
     siblings = {sibling.name: sibling for sibling in build.packages}
     found, queue = set(), [package]
     for dependant in queue:
-        for clause in dependant.clauses(*_DEPENDS):
+        for clause in dependant.clauses(*DEPENDS):
             name = clause.names[0]
             if len(clause.names) == 1 and name not in found:
                 found.add(name)
@@ -143,7 +133,7 @@ def _allows(relation: Relation, version: str) -> bool:
 
 
 def _versions_at_hand(subject: Packages) -> dict[str, str]:
-    """Of the source's packages. A part of a split that was given in another version only counts."""
+    """Of the source's packages, and of a split's parts that were given in another version only."""
     versions = {package.name: package.version for package in subject.packages}
     for split in (split for split in subject.splits if split.group_packages):
         for other in subject.others:
@@ -167,7 +157,7 @@ def sibling_version_wrong(subject: Packages) -> Hits:
         relation for package in subject.packages for relation in package.related("Provides")
     ]
     for package in subject.packages:
-        for field in _DEPENDS:
+        for field in DEPENDS:
             for clause in package.clauses(field):
                 first = clause.alternatives[0]
                 if first.name not in versions or first in provided:
@@ -182,12 +172,12 @@ def sibling_version_wrong(subject: Packages) -> Hits:
 def _loose_development_links(subject: Packages, split: SplitPackages) -> Iterator[Hit]:
     libraries = set()
     for package in split.packages:
-        for member, soname in _public_sonames(package):
-            libraries |= {soname, posixpath.basename(member.path)}
+        for path, soname in package.public_libraries().items():
+            libraries |= {soname, posixpath.basename(path)}
     for package in subject.packages:
         links = {posixpath.basename(m.link) for m in package.members if m.kind == "symlink"}
         if not (package.name.endswith("-dev") and links & libraries):
             continue
-        if not any(r.name == split.base and r.operator == "=" for r in package.related(*_DEPENDS)):
+        if not any(r.name == split.base and r.operator == "=" for r in package.related(*DEPENDS)):
             wanted = Relation(split.base, "=", split.first.version)
             yield Hit(package.place("Depends"), f'{package.name} needs "{wanted}"', "warning")

@@ -1,15 +1,16 @@
 """Paths, links and the list of groups in built packages."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from itertools import combinations
 
 from debgen.base.errors import UserError
 from debgen.base.wording import few
-from debgen.check.build import Build, at
+from debgen.check.build import Build
 from debgen.check.package import Package, text_of
-from debgen.check.rule import DESIGN, Hit, Hits, Place, policy, rule
+from debgen.check.rule import DESIGN, ONE_BUILD, Hit, Hits, Place, policy, rule
 from debgen.check.split import GroupPackage, SplitPackages
 from debgen.formats.links import follow
 from debgen.formats.model import Member
@@ -28,14 +29,6 @@ def _apart(one: Package, other: Package) -> bool:
     return one.name == other.name
 
 
-def _shared(owners: Mapping[str, list[Package]]) -> dict[tuple[Package, Package], list[str]]:
-    pairs: dict[tuple[Package, Package], list[str]] = {}
-    for key, packages in owners.items():
-        for pair in combinations(dict.fromkeys(packages), 2):
-            pairs.setdefault(pair, []).append(key)
-    return {pair: keys for pair, keys in pairs.items() if not _apart(*pair)}
-
-
 @rule(
     "path-in-two-packages", "error", Build, policy("7.6.1"),
     fix="Install each file into one package only.",
@@ -43,13 +36,18 @@ def _shared(owners: Mapping[str, list[Package]]) -> dict[tuple[Package, Package]
 def path_in_two_packages(build: Build) -> Hits:
     """dpkg refuses to install two packages that have the same file."""
     yield from build.partial()
-    owners: dict[str, list[Package]] = {}
+    owners = defaultdict(list)
     for package in build.packages:
         for member in (member for member in package.members if member.kind != "directory"):
-            owners.setdefault(member.path, []).append(package)
-    for (first, second), paths in _shared(owners).items():
-        more = f", with {len(paths) - 1:,} more" if paths[1:] else ""
-        yield Hit(second.origin.at(paths[0]), f"it is also in {first.name}{more}")
+            owners[member.path].append(package)
+    shared = defaultdict(list)
+    for path, packages in owners.items():
+        for pair in combinations(packages, 2):
+            shared[pair].append(path)
+    for (first, second), paths in shared.items():
+        if not _apart(first, second):
+            more = f", with {len(paths) - 1:,} more" if paths[1:] else ""
+            yield Hit(second.origin.at(paths[0]), f"it is also in {first.name}{more}")
 
 
 def _follow(files: Files, path: str) -> tuple[str, bool]:
@@ -64,7 +62,7 @@ def _installed(split: SplitPackages, part: GroupPackage, shared: list[Package]) 
     links = {}
     if not split.has_packs:
         # A split by hand links its copy into place. Only running its scripts would show how.
-        links = {part.public_path(m.path): f"/{m.path}" for m in package.members}
+        links = {m.path.replace(f"/{part.suffix}/", "/", 1): f"/{m.path}" for m in package.members}
     members = (member for one in (*shared, package) for member in one.members)
     return links | {m.path: m.link if m.kind == "symlink" else None for m in members}
 
@@ -79,7 +77,8 @@ def _dangles(member: Member, files: Files, machines: Iterable[Files], *, is_shar
         return False
     into_a_group = re.search(r"/gfx\d[^/]*/", end) is not None
     to_a_library_beside = is_shared and "/" not in member.link and ".so" in member.link
-    return into_a_group or to_a_library_beside or any(_follow(m, member.path)[1] for m in machines)
+    works_with_another_group = any(_follow(other, member.path)[1] for other in machines)
+    return into_a_group or to_a_library_beside or works_with_another_group
 
 
 @rule(
@@ -90,16 +89,15 @@ def _dangles(member: Member, files: Files, machines: Iterable[Files], *, is_shar
 def dangling_link(build: Build) -> Hits:
     """A machine may have any one group package alone. With this one, a link leads nowhere."""
     shared = [p for p in build.packages if p.name not in build.group_packages and not p.is_debug]
+    yield from build.partial()
     for split in build.splits:
-        if split.is_partial:
-            yield split.skip
-        machines = {v.package: _installed(split, v, shared) for v in split.group_packages}
+        machines = {part.package: _installed(split, part, shared) for part in split.group_packages}
         broken: dict[tuple[Place, str], list[str]] = {}
         for package, files in machines.items():
             for owner in [package] if split.lacks_common else [*shared, package]:
                 for member in owner.members:
                     if _dangles(member, files, machines.values(), is_shared=owner is not package):
-                        broken.setdefault((at(owner, member), member.link), []).append(package.name)
+                        broken.setdefault((owner.at(member), member.link), []).append(package.name)
         for (place, link), group_packages in broken.items():
             yield Hit(place, f"-> {link} leads nowhere with {' or '.join(group_packages)} alone")
 
@@ -126,13 +124,10 @@ def _packs_file_faults(split: SplitPackages, common: Package) -> Iterator[Hit]:
     try:
         manifest.parse_common_targets(text_of(file), file.path)
     except UserError as error:
-        yield Hit(at(common, file), f"it is {error.cause}")
+        yield Hit(common.at(file), f"it is {error.cause}")
 
 
-@rule(
-    "group-list-wrong", "error", Build, DESIGN,
-    fix="Rebuild from a clean tree, and take all packages from one build.",
-)  # fmt: skip
+@rule("group-list-wrong", "error", Build, DESIGN, fix=ONE_BUILD)
 def group_list_wrong(build: Build) -> Hits:
     """The `groups` file in `-common` says which group packages there are, and for which ISAs. Users
     are told from it what to install, and the builds of dependants take their relations from it. The
@@ -149,5 +144,5 @@ def group_list_wrong(build: Build) -> Hits:
             yield Hit(split.common.origin.at(pattern), "it is missing")
         for member in lists:
             for fault in _group_list_faults(split, text_of(member)):
-                yield Hit(at(split.common, member), fault)
+                yield Hit(split.common.at(member), fault)
         yield from _packs_file_faults(split, split.common)

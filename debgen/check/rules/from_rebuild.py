@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from debgen.base import names
-from debgen.check.build import Build, at
+from debgen.check.build import Build
 from debgen.check.package import Package, older, text_of
 from debgen.check.rule import DESIGN, Hit, Hits, policy, rule
 from debgen.check.source import Source
@@ -52,7 +52,7 @@ def rebuild_method(subject: Packages) -> Hits:
 
 
 def _removes_links(package: Package, library: str) -> bool:
-    commands = re.sub(r"(?m)^\s*#.*", "", package.script("preinst"))
+    commands = re.sub(r"(?m)^\s*#.*", "", package.scripts.get("DEBIAN/preinst", ""))
     return f"{names.SELECTOR_DIRECTORY}/{library}/" in commands and "--remove" in commands
 
 
@@ -67,7 +67,7 @@ def _files_behind_links(build: Build, library: str, earlier: list[Package]) -> H
     for package in build.packages:
         for member in package.members:
             if member.path in links:
-                yield Hit(at(package, member), f"an alternative of {library} has this path too")
+                yield Hit(package.at(member), f"an alternative of {library} has this path too")
 
 
 @rule(

@@ -69,10 +69,10 @@ def isa_in_two_groups(subject: Packages) -> Hits:
         for one, other in combinations(split.group_packages, 2):
             if both := sorted(_processors(one) & _processors(other)):
                 message = f"{one.package.name} and {other.package.name} both have {few(both, 3)}"
-                yield Hit(other.package.place(other.package.gpu_field), message)
+                yield Hit(other.package.gpu_place, message)
     yield from subject.partial()
-    if isinstance(subject, Source) and not subject.by_debgen:
-        yield from subject.unless_built(_LISTS_BY_HAND) if subject.group_packages else ()
+    if isinstance(subject, Source) and subject.group_packages and not subject.by_debgen:
+        yield from subject.unless_built(_LISTS_BY_HAND)
 
 
 @rule(

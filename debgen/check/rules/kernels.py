@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from debgen.base.wording import few
-from debgen.check.build import Build, at, is_fat, targets_in
+from debgen.check.build import Build, is_fat, targets_in
 from debgen.check.package import Package
 from debgen.check.rule import RUNTIME, Hit, Hits, Severity, Skip, rule
 from debgen.check.rules.dependencies import certain_dependencies
@@ -31,9 +31,9 @@ class _Library:
         self.archmap = build.archmap
         self.packages = packages
         wanted = {name for package in packages for name in certain_dependencies(build, package)}
-        self.holders = {m.path: package for package, m in build.files() if package in packages}
-        self.members = [member for package, member in build.files() if package in packages]
-        beside = [m for p, m in build.files() if p.name in wanted and p not in packages]
+        self.holders = {m.path: package for package, m in build.files if package in packages}
+        self.members = [member for package, member in build.files if package in packages]
+        beside = [m for p, m in build.files if p.name in wanted and p not in packages]
 
         own = set(self.holders)
         units = requirements.units(self.archmap, self.members + beside, complete=True)
@@ -49,7 +49,7 @@ class _Library:
         self._listing = Listing(self.members)
 
     def _has_its_own_tag(self, defect: Defect) -> bool:
-        """isa-data-empty and gpu-code-damaged name a spoilt file, and pack-missing a group's."""
+        """Whether isa-data-empty, gpu-code-damaged or pack-missing reports this file already."""
         file = self._listing.file(defect.path)
         if file is None:
             return package_of_stored(defect.elsewhere) in {each.name for each in self.packages}
@@ -67,8 +67,8 @@ class _Library:
 
     def _lack(self, unit: Unit, gpus: Sequence[Target]) -> _Lack | None:
         answers = [coverage.answer(self.archmap, [unit], gpu) for gpu in gpus]
-        for answer in (answer for answer in answers if answer.fit):
-            return self._lack_in_one_mode(unit, answer)
+        if served := next((answer for answer in answers if answer.fit), None):
+            return self._lack_in_one_mode(unit, served)
         gap = answers[0].gaps[0]
         defects = [defect for defect in gap.defects if not self._has_its_own_tag(defect)]
         if defects:
@@ -76,7 +76,7 @@ class _Library:
         return None if gap.defects or unit.optional else _Lack(unit.path, "no code file for {}")
 
     def _lack_in_one_mode(self, unit: Unit, answer: coverage.Answer) -> _Lack | None:
-        """It is no lack if the library's own code does not run in the other mode either."""
+        """Files that need one xnack or sramecc mode are enough if the linked code needs it too."""
         for state in states(self.archmap, answer.gpu):
             runs = not self._linked_code or self.archmap.best_fit(self._linked_code, state)
             if runs and not coverage.answer(self.archmap, [unit], state).fit:
@@ -101,15 +101,13 @@ def _other_data(members: Sequence[Member], units: Sequence[Unit]) -> dict[str, s
 
 
 def _libraries(build: Build) -> Iterator[_Library]:
-    in_splits = set()
     for split in build.splits:
-        in_splits.update(split.packages)
         if not split.has_packs:  # Each group's package of a split by hand stands alone.
             yield from (_Library(build, [package]) for package in split.packages)
         elif not split.lacks_common:
             yield _Library(build, split.packages)
     for package in build.packages:
-        if package not in in_splits and not package.is_debug:
+        if not (build.split_of(package) or package.is_debug):
             yield _Library(build, [package])
 
 
@@ -134,7 +132,7 @@ def _promised(build: Build, library: _Library, package: Package) -> tuple[Target
 
 
 def _parts_not_given(build: Build, package: Package) -> list[str]:
-    """What it needs in its own version is of the same build, and may hold its kernel files."""
+    """A package that it needs at its own version is of the same build, and may hold its kernels."""
     given = {each.name for each in build.packages}
     tied = [r.name for r in package.related("Depends") if r.version == package.version]
     return [] if build.split_of(package) else [name for name in tied if name not in given]
@@ -151,7 +149,7 @@ def isa_data_missing(build: Build) -> Hits:
     library aborts on that GPU or returns success without computing. It is a warning where only
     other data is missing, such as a tuning database, where the files fail only with `HSA_XNACK=1`,
     and for a link to the library that has no kernel files beside it."""
-    yield from (split.skip for split in build.splits if split.is_partial)
+    yield from build.partial()
     for library in _libraries(build):
         absent = _parts_not_given(build, library.packages[0])
         if absent and (library.units or library.lost):
@@ -183,9 +181,9 @@ def _faults_for_every_gpu(library: _Library) -> Hits:
 )
 def isa_data_empty(build: Build) -> Hits:
     """A per-ISA file has no contents, as when a kernel generator fails and the build goes on."""
-    for package, member in build.files():
+    for package, member in build.files:
         if member.named_target and member.kind == "file" and not member.size:
-            yield Hit(at(package, member), f"the file for {member.named_target} is empty")
+            yield Hit(package.at(member), f"the file for {member.named_target} is empty")
 
 
 @rule(
@@ -195,9 +193,8 @@ def isa_data_empty(build: Build) -> Hits:
 def isa_data_stripped(build: Build) -> Hits:
     """A kernel file has no symbol table, which is what `dh_strip` leaves. Depending on the version
     of strip, such a file no longer loads; where that can be seen, it is `gpu-code-damaged`."""
-    for package, member in build.files():
+    for package, member in build.files:
         codes = [entry.code for bundle in member.bundles for entry in bundle.entries if entry.code]
-        if not (is_fat(member) or member.pack) and any(
-            code.stripped and not code.damage for code in codes
-        ):
-            yield Hit(at(package, member), "it has no symbol table")
+        is_stripped = any(code.stripped and not code.damage for code in codes)
+        if is_stripped and not (is_fat(member) or member.pack):
+            yield Hit(package.at(member), "it has no symbol table")

@@ -1,7 +1,6 @@
 """Package names, in debian/control and in built packages alike."""
 
 import re
-from collections.abc import Iterator
 
 from debgen.base import names
 from debgen.check.package import Package
@@ -9,8 +8,6 @@ from debgen.check.rule import DESIGN, Hit, Hits, policy, reject_faq, rule
 from debgen.check.source import Source
 from debgen.check.subject import Packages
 from debgen.source.library import sonames_in
-
-_LIBRARY_DIRECTORY = re.compile(r"usr/lib/[^/]+-linux-[^/]+(?:/gfx[^/]+)?/[^/]+")
 
 
 @rule(
@@ -24,6 +21,7 @@ def invalid_package_name(subject: Packages) -> Hits:
     seen = set()
     for package in subject.packages:
         name, part = package.name, subject.group_packages.get(package.name)
+        provided = package.related_names("Provides")
         if not re.fullmatch(names.PACKAGE_NAME, name):
             yield Hit(package.place(), f'"{name}" is not a valid package name')
         elif name in seen and not package.built:
@@ -32,29 +30,27 @@ def invalid_package_name(subject: Packages) -> Hits:
             home = subject.archmap.group_of(part.suffix)
             hint = f", but an ISA of {home.name}" if home else " of the architecture map"
             yield Hit(package.place(), f"{part.suffix} in {name} is not a group{hint}")
-        elif not part and any(map(_is_code_name, package.related_names("Provides"))):
-            yield Hit(
-                package.place(),
-                f"{name} provides {names.CODE_PREFIX}*, but does not end in a group",
-            )
+        elif not part and any(each.startswith(names.CODE_PREFIX) for each in provided):
+            message = f"{name} provides {names.CODE_PREFIX}*, but does not end in a group"
+            yield Hit(package.place(), message)
         seen.add(name)
 
 
-def _is_code_name(name: str) -> bool:
-    return name.startswith(names.CODE_PREFIX)
+def _sonames(subject: Packages, package: Package) -> list[str]:
+    if not isinstance(subject, Source):
+        return list(package.public_libraries().values())
+    if subject.config and subject.config.package == package.name and subject.config.soname:
+        return [subject.config.soname]
+    return sonames_in("\n".join(package.scripts.values()))
 
 
-def _sonames(subject: Packages, package: Package) -> Iterator[str]:
-    if isinstance(subject, Source):
-        if subject.config and subject.config.package == package.name and subject.config.soname:
-            yield subject.config.soname
-            return
-        for text in package.scripts.values():
-            yield from sonames_in(text)
-    for member in package.members:
-        elf = member.binary.elf if member.binary else None
-        if elf and elf.soname and _LIBRARY_DIRECTORY.fullmatch(member.path):
-            yield elf.soname
+def _is_named_for(soname: str, name: str) -> bool:
+    """libfoo.so.1 may be in libfoo1, libfoo-rocm1 or libfoo-rocm-1, each with a suffix or none."""
+    patterns = [re.escape(names.package_for_soname(soname))]
+    stem, _, version = soname.lower().replace("_", "-").partition(".so.")
+    if version:
+        patterns.append(rf"{re.escape(stem)}(-[a-z]+)*-?{re.escape(version)}")
+    return any(re.fullmatch(rf"{pattern}(t64|v5|[a-z])?(-.*)?", name) for pattern in patterns)
 
 
 @rule(
@@ -67,17 +63,6 @@ def name_soname_mismatch(subject: Packages) -> Hits:
     program that is linked to the old one. A suffix such as `-rocm` or `t64` is accepted."""
     for package in (p for p in subject.packages if p.name.startswith("lib")):
         sonames = [name for name in _sonames(subject, package) if re.search(r"\d", name)]
-        patterns = [pattern for soname in sonames for pattern in _names_for(soname)]
-        fits = (
-            re.fullmatch(rf"{pattern}(t64|v5|[a-z])?(-.*)?", package.name) for pattern in patterns
-        )
-        if sonames and not any(fits):
+        if sonames and not any(_is_named_for(soname, package.name) for soname in sonames):
             wanted = names.package_for_soname(sonames[0])
             yield Hit(package.place(), f"{package.name} has {sonames[0]}, which asks for {wanted}")
-
-
-def _names_for(soname: str) -> list[str]:
-    """Patterns for libfoo1, and for libfoo-rocm1 and libfoo-rocm-1."""
-    stem, _, version = soname.lower().replace("_", "-").partition(".so.")
-    flavoured = rf"{re.escape(stem)}(-[a-z]+)*-?{re.escape(version)}"
-    return [re.escape(names.package_for_soname(soname)), *([flavoured] if version else [])]

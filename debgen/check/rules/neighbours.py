@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from debgen.base.names import GPU_FIELD
-from debgen.base.wording import MISSING_CODE_SYMPTOM, few
+from debgen.base.wording import MISSING_CODE_SYMPTOM, few, unique
 from debgen.check.build import supported_targets
 from debgen.check.package import Package
 from debgen.check.rule import RUNTIME, Hit, Hits, Skip, policy, rule
@@ -20,26 +20,25 @@ def _lacking(subject: Packages, wanted: Iterable[Target], codes: Iterable[Target
     archmap, codes = subject.archmap, list(codes)
     suite = archmap.find_suite(subject.distribution)
     loadable = {name for s in ([suite] if suite else archmap.suites.values()) for name in s.loads}
-    gpus = [
-        Target(member, target.features)
-        for target in wanted
-        for member in archmap.members(target.processor)
-        if member == target.processor
-        or (member in loadable and archmap.fit(target, Target(member, target.features), suite))
-    ]
+    gpus = []
+    for target in wanted:
+        for isa in archmap.members(target.processor):
+            gpu = Target(isa, target.features)
+            if isa == target.processor or (isa in loadable and archmap.fit(target, gpu, suite)):
+                gpus.append(gpu)
     return [str(gpu) for gpu in gpus if not archmap.best_fit(codes, gpu, suite)]
 
 
 def _dependencies(subject: Packages, library: GpuSupport) -> Iterator[Package | Skip]:
     """The libraries of other sources that this one needs. A source reaches them through -dev."""
-    split = next((s for s in subject.splits if library.package in s.packages), None)
+    split = subject.split_of(library.package)
     owners = split.packages if split else [library.package]
     clauses = [clause for owner in owners for clause in owner.clauses("Depends")]
     if isinstance(subject, Source):
         clauses += subject.build_dependencies
     known = {package.name: package for package in subject.others}
     try:
-        known = {p.name: p for p in subject.archive(subject.distribution).exact().records} | known
+        known = {p.name: p for p in subject.archive.exact().records} | known
     except Skip as reason:
         yield reason
     needed = [clause.names[0] for clause in clauses]
@@ -47,9 +46,9 @@ def _dependencies(subject: Packages, library: GpuSupport) -> Iterator[Package | 
         linked = map(known.get, dev.related_names("Depends"))
         needed += [package.name for package in linked if package and package.source == dev.source]
     # A group package stands for its library, whose metapackage lists the ISAs of all.
-    bases = ((group_package_name(name, subject.archmap) or (name,))[0] for name in needed)
+    bases = [parts[0] if (parts := group_package_name(n, subject.archmap)) else n for n in needed]
     own = {package.name for package in subject.packages}
-    for package in filter(None, map(known.get, dict.fromkeys(bases))):
+    for package in filter(None, map(known.get, unique(bases))):
         if package.name in own or package.source == subject.name or package.name.endswith("-dev"):
             continue
         if supported_targets(package):
@@ -80,7 +79,8 @@ def dependency_lacks_isa(subject: Packages) -> Hits:
             unserved_members: list[str] = []
             for target in library.targets:
                 gpus = _lacking(subject, [target], supported_targets(dependency))
-                if gpus and gpus == _lacking(subject, [target], ()):
+                all_its_gpus = _lacking(subject, [target], codes=())
+                if gpus and gpus == all_its_gpus:
                     unserved.append(target)
                 else:
                     unserved_members += gpus
@@ -102,14 +102,17 @@ def isa_dropped(subject: Packages) -> Hits:
     machines that work today. The previous version is an older `.deb` on the same command line, or
     else the archive's, going by its `X-ROCm-GPU-Architecture`."""
     for library in subject.gpu_support():
-        name = library.package.name
-        if any(not f.meta and library.package in f.packages for f in subject.splits):
+        split = subject.split_of(library.package)
+        if split and not split.meta:
             yield from subject.partial()
-        elif old := subject.previous(name):
-            if not (supported_targets(old) or old.members):
-                if old.source_version == library.package.source_version:
-                    yield Skip("this version is in the archive already; name an earlier .deb too")
-                else:
-                    yield Skip(f"{old.name} {old.version} has no {GPU_FIELD}; name its .deb too")
-            elif lost := _lacking(subject, supported_targets(old), library.targets):
+            continue
+        old = subject.previous(library.package.name)
+        if old is None:
+            continue
+        if supported_targets(old) or old.members:
+            if lost := _lacking(subject, supported_targets(old), library.targets):
                 yield Hit(library.place, f"{old.name} {old.version} had code for {few(lost, 20)}")
+        elif old.source_version == library.package.source_version:
+            yield Skip("this version is in the archive already; name an earlier .deb too")
+        else:
+            yield Skip(f"{old.name} {old.version} has no {GPU_FIELD}; name its .deb too")

@@ -15,7 +15,7 @@ def bad_override(overrides: Overrides) -> Hits:
     reviewers must be able to see why a finding does not matter."""
     for entry in overrides.entries:
         if entry.tag not in overrides.known and not entry.tag.startswith(lintian.PREFIX):
-            hint = suggest(entry.tag, sorted(overrides.known), "--list-tags shows them all")
+            hint = suggest(entry.tag, overrides.known, "--list-tags shows them all")
             yield Hit(entry.place, f'no tag "{entry.tag}"; {hint}')
         elif not entry.reason:
             yield Hit(entry.place, f"{entry.tag} needs a comment that gives the reason")

@@ -1,26 +1,26 @@
 """The relations that hold a split together, in debian/control and in built packages alike."""
 
-from collections import Counter
+import statistics
 from collections.abc import Iterator
 from itertools import product
 
 from debgen.base import names
 from debgen.base.relations import Clause, Relation
 from debgen.base.wording import few
-from debgen.check.build import Build, at
-from debgen.check.package import Package, older
+from debgen.check.build import Build
+from debgen.check.package import DEPENDS, Package, older
 from debgen.check.rule import DESIGN, Hit, Hits, Skip, policy, rule
 from debgen.check.source import Source
-from debgen.check.split import SplitPackages, find_splits, group_package_name
+from debgen.check.split import SplitPackages, group_package_name
 from debgen.check.subject import Packages
 from debgen.source import changelog
 from debgen.source.architectures import WITH_HIP
 
-_DEPENDS = ("Depends", "Pre-Depends")
 _REGENERATE = "In a split made by debgen, run `debgen generate`."
 
 
 def _missing(subject: Packages, package: Package, field: str, wanted: list[str]) -> Hits:
+    """Report what a field lacks, unless a substvar may yet bring it."""
     if not (wanted and package.has_substvar(field)):
         yield from (Hit(package.place(field), f'{package.name} needs "{w}"') for w in wanted)
     elif all((p.name, p.version) != (package.name, package.version) for p in subject.others):
@@ -67,14 +67,14 @@ def group_package_lacks_common(subject: Packages) -> Hits:
         if split.lacks_common and isinstance(subject, Source) and split.group_packages:
             yield Hit(split.first.place(), f"there is no package {common}")
         for package in (part.package for part in split.group_packages):
-            if not (split.common or common in package.related_names(*_DEPENDS)):
+            if not (split.common or common in package.related_names(*DEPENDS)):
                 continue  # A split made by hand may have no shared files.
             versions = [package.same_version]
             if split.common and split.common.get("Architecture") == "all":
                 versions = [] if package.built else ["${source:Version}"]
                 versions.append(split.common.same_version)
             accepted = [Clause.of(Relation(common, "=", version)) for version in versions]
-            if any(clause in package.clauses(*_DEPENDS) for clause in accepted):
+            if any(clause in package.clauses(*DEPENDS) for clause in accepted):
                 continue
             # debgen's own substvar holds other libraries' group packages, never -common.
             if "${debgen:" in package.get("Depends"):
@@ -83,14 +83,10 @@ def group_package_lacks_common(subject: Packages) -> Hits:
                 yield from _missing(subject, package, "Depends", [str(accepted[0])])
 
 
-def _bounds(split: SplitPackages) -> list[tuple[Package, str]]:
-    """Each "Conflicts: libfoo0 (<< VERSION)" of the split."""
-    return [
-        (package, relation.version)
-        for package in split.packages
-        for relation in package.related("Conflicts")
-        if (relation.name, relation.operator) == (split.base, "<<")
-    ]
+def _bounds(split: SplitPackages) -> dict[Package, str]:
+    """The VERSION of each "Conflicts: libfoo0 (<< VERSION)" of the split."""
+    bounds = {package: package.upper_bound(split.base, "Conflicts") for package in split.packages}
+    return {package: version for package, version in bounds.items() if version}
 
 
 @rule(
@@ -108,7 +104,7 @@ def conflicts_missing(subject: Packages) -> Hits:
             continue
         if not subject.was_unsplit(split):
             continue
-        bounds = dict(_bounds(split))
+        bounds = _bounds(split)
         every_group_conflicts = group_packages and all(p in bounds for p in group_packages)
         if split.common not in bounds and not every_group_conflicts:
             for package in [split.common] if split.common else group_packages:
@@ -116,15 +112,14 @@ def conflicts_missing(subject: Packages) -> Hits:
                     wanted = f"Conflicts: {split.base} (<< FIRST-SPLIT-VERSION~)"
                     yield from _missing(subject, package, "Conflicts", [wanted])
         try:
-            old = subject.previous(split.base) if bounds else None
+            old = subject.unsplit_predecessor(split) if bounds else None
         except Skip as reason:
             yield reason
             continue
-        if old and old.name == split.base and not find_splits([old], subject.archmap):
-            for package, bound in bounds.items():
-                if "$" not in bound and not older(old.version, bound):
-                    message = f"(<< {bound}) leaves out the unsplit version {old.version}"
-                    yield Hit(package.place("Conflicts"), message)
+        for package, bound in bounds.items():
+            if old and "$" not in bound and not older(old.version, bound):
+                message = f"(<< {bound}) leaves out the unsplit version {old.version}"
+                yield Hit(package.place("Conflicts"), message)
 
 
 def _is_sibling(subject: Packages, split: SplitPackages, package: Package, name: str) -> bool:
@@ -163,8 +158,10 @@ def version_below_split(subject: Packages) -> Hits:
     """The split conflicts with every version of the library before the first split one. This
     version is one of those, so its own packages cannot be installed together."""
     yield from subject.partial()
-    bounds = [(p.place("Conflicts"), v) for split in subject.splits for p, v in _bounds(split)]
-    if isinstance(subject, Source):
+    bounds = []
+    for split in subject.splits:
+        bounds += [(package.place("Conflicts"), v) for package, v in _bounds(split).items()]
+    if isinstance(subject, Source):  # There, the changelog is what needs the fix.
         versions = [v for _, v in bounds]
         if subject.config:
             versions = [f"{version}~" for version in subject.config.packages.values()]
@@ -209,16 +206,14 @@ def metapackage_wrong(subject: Packages) -> Hits:
         for clause in meta.clauses("Depends"):
             if parts.issuperset(clause.names):
                 yield Hit(meta.place("Depends"), f'the marker cannot satisfy "{clause}"')
-        if names.meta(meta.name) not in meta.related_names("Provides"):
+        if not meta.is_metapackage:
             yield from _missing(subject, meta, "Provides", [f"Provides: {names.meta(meta.name)}"])
         if split.absent and isinstance(subject, Source):
             absent = few(names.group_package(split.base, suffix) for suffix in split.absent)
             yield Hit(meta.place("Depends"), f"{meta.name} names {absent}, which is not built")
         for member in meta.members:
             if member.binary and not member.path.startswith("usr/share/doc/"):
-                yield Hit(
-                    at(meta, member), "a machine with one group package alone would lack this"
-                )
+                yield Hit(meta.at(member), "a machine with one group package alone would lack this")
 
 
 def _odd_ones_out(split: SplitPackages, field: str) -> Iterator[Hit]:
@@ -230,8 +225,8 @@ def _odd_ones_out(split: SplitPackages, field: str) -> Iterator[Hit]:
             continue
         if package is not split.common or package.get("Architecture") != "all":
             values[package] = " ".join(sorted(package.get(field).lower().split())) or "no"
-    usual = Counter(values.values()).most_common(1)[0][0]
     for package, value in values.items():
+        usual = statistics.mode(values.values())
         if value != usual:
             message = f'{package.name} has {field} "{value}", the others "{usual}"'
             yield Hit(package.place(field), message)
@@ -245,7 +240,7 @@ def _strays(build: Build, split: SplitPackages) -> Iterator[Hit]:
     for other in others:
         theirs = other.get("Architecture")
         beside = {p.name for p in others if p.get("Architecture") == theirs}
-        # Builds for two architectures have names in common, and the smaller part is the stray.
+        # Two whole builds would have names in common. Of two halves, the smaller is the stray.
         if other.name in lacking and not beside & own and len(beside) <= len(build.packages):
             usual = split.first.get("Architecture")
             message = f'{other.name} has Architecture "{theirs}", the others "{usual}"'
@@ -254,17 +249,15 @@ def _strays(build: Build, split: SplitPackages) -> Iterator[Hit]:
 
 def _foreign_binaries(split: SplitPackages) -> Iterator[Hit]:
     for package in split.packages:
-        for member in package.members:
-            elf = member.binary.elf if member.binary else None
-            if elf and elf.machine in WITH_HIP and elf.machine != package.get("Architecture"):
+        for member, elf in package.elf_files():
+            if elf.machine in WITH_HIP and elf.machine != package.get("Architecture"):
                 message = f"it is for {elf.machine}, in a package for {package.get('Architecture')}"
-                yield Hit(at(package, member), message)
+                yield Hit(package.at(member), message)
 
 
 @rule(
     "architecture-mismatch", "error", Packages, policy("5.6.8"), policy("5.6.34"), DESIGN,
-    fix="Give all packages of the split the same Architecture and Multi-Arch. "
-    + _REGENERATE,
+    fix=f"Give all packages of the split the same Architecture and Multi-Arch. {_REGENERATE}",
 )  # fmt: skip
 def architecture_mismatch(subject: Packages) -> Hits:
     """The packages of a split depend on each other at one version, so each must exist wherever the
@@ -272,14 +265,10 @@ def architecture_mismatch(subject: Packages) -> Hits:
     `Architecture: all` nor `Multi-Arch: foreign`. Only `-common` may be `all`. A package's
     binaries must be for its Architecture."""
     yield from subject.partial()
-    for package in subject.packages:
-        architecture, multi = package.get("Architecture"), package.get("Multi-Arch").lower()
-        if (architecture, multi) == ("all", "same"):
-            message = f'{package.name} is "all", so it cannot be "same"'
-            yield Hit(package.place("Multi-Arch"), message)
-        elif package.name in subject.group_packages and "all" in architecture.split():
+    for package in (part.package for part in subject.group_packages.values()):
+        if "all" in package.get("Architecture").split():
             yield Hit(package.place("Architecture"), f"{package.name} is Architecture: all")
-        elif package.name in subject.group_packages and multi == "foreign":
+        elif package.get("Multi-Arch").lower() == "foreign":
             yield Hit(package.place("Multi-Arch"), f"{package.name} is Multi-Arch: foreign")
     for split in subject.splits:
         yield from _odd_ones_out(split, "Architecture")

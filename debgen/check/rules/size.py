@@ -1,7 +1,7 @@
 """Whether a library is too large, and whether its split pays."""
 
 from debgen.base.wording import amount
-from debgen.check.build import Build, at
+from debgen.check.build import Build
 from debgen.check.package import Package
 from debgen.check.rule import Hit, Hits, Skip, reject_faq, rule
 from debgen.gpus.archmap import ArchMap
@@ -16,10 +16,10 @@ from debgen.packs import choices, summary
 def near_link_limit(build: Build) -> Hits:
     """A library or program that spans 2 GiB does not link. This one is within a tenth of that, so
     one more ISA or a new upstream release may not build."""
-    for package, member in build.files():
+    for package, member in build.files:
         elf = member.binary.elf if member.binary else None
         if elf and elf.span >= summary.NEAR_LINK_LIMIT:
-            yield Hit(at(package, member), f"it spans {amount(elf.span)} of 2,048 MiB")
+            yield Hit(package.at(member), f"it spans {amount(elf.span)} of 2,048 MiB")
 
 
 def _gpu_bytes(archmap: ArchMap, package: Package) -> int:
@@ -52,11 +52,13 @@ def split_saves_little(build: Build) -> Hits:
 def could_be_smaller(build: Build) -> Hits:
     """Much of this unsplit package is uncompressed GPU code, or code for GPUs that a given machine
     does not have. The remedy that is named would save at least 100 MiB."""
+    if build.splits:
+        return
     try:
         suite = build.suite
     except Skip:
         suite = None  # Then only what works on every suite is advised.
-    for package in () if build.splits else build.packages:
+    for package in build.packages:
         sizes = summary.summarise(build.archmap, package.members)
         best = choices.recommend(sizes, choices.forecast(build.archmap, sizes, suite))
         if best.name != "leave":

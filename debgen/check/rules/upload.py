@@ -7,6 +7,7 @@ from debgen.base import names
 from debgen.base.wording import few
 from debgen.check.archive import ArchiveIndex
 from debgen.check.build import Build
+from debgen.check.package import Package
 from debgen.check.rule import DESIGN, Hit, Hits, Skip, policy, reference, rule
 from debgen.check.subject import Packages
 from debgen.check.upload import Upload
@@ -21,7 +22,7 @@ def _unknown(packages: Iterable[str], archive: ArchiveIndex) -> list[str]:
 
 def new_names(subject: Packages) -> list[str]:
     uploadable = [package.name for package in subject.packages if not package.is_converted]
-    return _unknown(uploadable, subject.archive(subject.distribution))
+    return _unknown(uploadable, subject.archive)
 
 
 def _basis(archive: ArchiveIndex) -> str:
@@ -36,13 +37,13 @@ def new_binary_package(subject: Packages) -> Hits:
     """The archive has no binary package of this name, so the upload waits in the NEW queue for a
     review. The names come from `--archive`, or from apt's lists for the target suite. If apt has
     none for that suite, its other lists are used, and the check counts as skipped."""
-    if isinstance(subject, Build) and subject.with_source:
-        return
-    archive = subject.archive(subject.distribution)
+    if isinstance(subject, Build) and subject.source:
+        return  # The source has the same names.
+    archive = subject.archive
     if new := new_names(subject):
         first = next(package for package in subject.packages if package.name == new[0])
         yield Hit(first.place(), f"{_basis(archive)}: {', '.join(new)}")
-    archive.exact()
+    archive.exact()  # With another suite's lists, the check also counts as skipped.
 
 
 @rule(
@@ -57,7 +58,7 @@ def source_only_upload_to_new(upload: Upload) -> Hits:
         return
     if upload.dsc is None:
         raise Skip(_NO_DSC)
-    archive = upload.archive()
+    archive = upload.archive
     if new := _unknown(upload.buildable, archive):
         message = f"{_basis(archive)}: {few(new)}"
         place = upload.changes.place("Architecture")
@@ -67,19 +68,36 @@ def source_only_upload_to_new(upload: Upload) -> Hits:
 
 def _builds_on(architectures: list[str], patterns: list[str]) -> bool:
     """For Linux, which is all that ROCm runs on."""
-    machines = [name for name in architectures if name not in ("source", "all")]
-    spellings = {*architectures, *(f"{os}-{m}" for m in machines for os in ("any", "linux"))}
-    return bool((spellings | ({"any", "linux-any"} if machines else set())) & set(patterns))
+    spellings = set(architectures)
+    for machine in set(architectures) - {"source", "all"}:
+        spellings |= {"any", "linux-any", f"any-{machine}", f"linux-{machine}"}
+    return not spellings.isdisjoint(patterns)
 
 
-def _is_left_out(upload: Upload, name: str) -> bool:
-    """Whether this is a group package for which the build had no ISA, so that nothing depends on
-    it."""
-    for package in upload.packages:
-        is_metapackage = names.meta(package.name) in package.related_names("Provides")
-        if is_metapackage and re.fullmatch(rf"{re.escape(package.name)}-gfx\d.*", name):
-            return name not in package.related_names("Depends")
-    return False
+def _is_group_of(package: Package, name: str) -> bool:
+    return re.match(rf"{re.escape(package.name)}-gfx\d", name) is not None
+
+
+def _got_no_code(upload: Upload, name: str) -> bool:
+    """The metapackage names only those group packages for which the build had an ISA."""
+    metas = (p for p in upload.packages if p.is_metapackage and _is_group_of(p, name))
+    return any(name not in meta.related_names("Depends") for meta in metas)
+
+
+def _lacks_for_new(upload: Upload, reported: list[str]) -> Hits:
+    has_source = upload.dsc is not None
+    for_all = [name for name, built_on in upload.buildable.items() if built_on == ["all"]]
+    lacking = [name for name in for_all if name not in upload.uploaded + reported]
+    if not has_source:
+        yield Skip(_NO_DSC)
+        lacking.append("the source")
+    if not (lacking and upload.changes.is_released):
+        return
+    if _unknown([*upload.uploaded, *upload.buildable], upload.archive.exact()):
+        message = f"it is bound for NEW, but lacks {few(lacking)}"
+        yield Hit(
+            upload.changes.place("Architecture"), message, "warning" if has_source else "error"
+        )
 
 
 @rule(
@@ -99,30 +117,17 @@ def incomplete_upload(upload: Upload) -> Hits:
     for name, built_on in upload.buildable.items():
         if not _builds_on(architectures, built_on):
             continue
-        if _is_left_out(upload, name):
+        if _got_no_code(upload, name):
             message = f"{name} got no code and was not built, so its stanza would stay NEW for ever"
             yield Hit(changes.place("Binary"), message)
         else:
             wanted.append(name)
-    wanted += [
-        relation.name
-        for package in upload.packages
-        for relation in package.related("Depends")
-        if (relation.operator, relation.version) == ("=", package.version)
-        and re.match(rf"{re.escape(package.name)}-gfx\d", relation.name)
-    ]
+    for package in upload.packages:
+        tied = [r.name for r in package.related("Depends") if r.version == package.version]
+        wanted += [name for name in tied if _is_group_of(package, name)]
     if missing := [name for name in wanted if name not in uploaded]:
         yield Hit(changes.place("Binary"), f"it lacks {few(missing)}")
-    if upload.dsc is None:
-        yield Skip(_NO_DSC)
-    parts = [name for name, on in upload.buildable.items() if on == ["all"]]
-    parts = [name for name in parts if name not in uploaded + missing]
-    sourceful = changes.named(r"\.dsc$")
-    parts += [] if sourceful else ["the source"]
-    packages = [*uploaded, *upload.buildable]
-    if parts and upload.released and _unknown(packages, upload.archive().exact()):
-        message = f"it is bound for NEW, but lacks {few(parts)}"
-        yield Hit(changes.place("Architecture"), message, "warning" if sourceful else "error")
+    yield from _lacks_for_new(upload, missing)
 
 
 @rule(
