@@ -71,6 +71,8 @@ ROCBLAS_FAULTS = {
     "lazy index without its last byte": (
         lambda f: f | {f"{KERNELS}/{INDEX}": f[f"{KERNELS}/{INDEX}"][:-1]}, "cut short"
     ),
+    "junk for the index": (lambda f: f | {f"{KERNELS}/{INDEX}": b"junk" * 99}, "not an index"),
+    "junk for a part": (lambda f: f | {f"{KERNELS}/{OWN}.dat": b"\x85junk" * 99}, "not an index"),
     "LFS pointer": (
         lambda f: f | {f"{KERNELS}/{OWN}.dat": b"version https://git-lfs.github.com/spec/v1"}, "LFS"
     ),

@@ -377,7 +377,15 @@ class _Visit:
         is_code = file.path.endswith(CODE_OBJECT_SUFFIXES)
         if not file.error and is_code != (file.binary is not None):
             return "it is not a code object" if is_code else "it is not an index"
+        if not file.error and self._is_junk_index(file):
+            return "it is not an index"
         return problem(file) or kernel_file_fault(self.tree.archmap, file, self.tree.suite)
+
+    def _is_junk_index(self, file: Member) -> bool:
+        """Every index has some words that the scan notes. A compressed one may not be unpacked."""
+        reads_indexes = self.reader is not None and "TensileLibrary" in self.reader.mentions
+        is_index = re.fullmatch(r"TensileLibrary.*\.dat", posixpath.basename(file.path))
+        return bool(reads_indexes and is_index) and not (file.mentions or file.tensile)
 
     def _missing(self, name: str) -> Defect:
         for other in self.passed_over:
