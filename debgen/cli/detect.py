@@ -1,6 +1,7 @@
 """debgen detect"""
 
 import os
+import shlex
 import sys
 
 import click
@@ -12,7 +13,7 @@ from debgen.gpus.gpu import Survey
 from debgen.gpus.names import names_a_gpu, survey_names
 from debgen.gpus.reports import paste, read_report
 from debgen.gpus.sysfs import read_machine
-from debgen.machine import installed, marker
+from debgen.machine import marker
 from debgen.machine.detect import answer
 from debgen.machine.detect.choice import EXIT_STATUS
 from debgen.machine.detect.detection import Detection, Question, detect
@@ -126,14 +127,15 @@ def _survey(
 def _build_marker(archmap: ArchMap, found: Detection, path: str, root: str) -> str | None:
     choice = found.choice
     # With a fixed group the administrator has answered for what cannot be detected.
-    fixed = marker.required_group(archmap, root, os.environ)
+    fixed = marker.fixed_group(archmap, root, os.environ)
     if not fixed and choice.status not in ("ok", "mixed"):
         say(f"debgen: built no marker, since the status is {choice.status}; name a GPU with --gpu")
         return None
     if not fixed and any(gpu.unknown for gpu in choice.gpus):
         raise UserError("no marker is built while a GPU is unknown", remedy="name them with --gpu")
     # Beside an unknown GPU an integrated one is not wanted, but it may be the main one.
-    kept = marker.kept_groups(archmap, (*choice.gpus[:1], *choice.wanted), fixed)
-    install = marker.install_command(archmap, path, kept, installed.split_libraries(root), root)
+    isas = [gpu.isa for gpu in (*choice.gpus[:1], *choice.wanted)]
+    kept = marker.groups_for(archmap, isas, fixed)
+    arguments = marker.install_arguments(archmap, path, kept, root)
     marker.write(path, marker.control(archmap, kept))
-    return install
+    return shlex.join(["apt", *arguments])

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
 from typing import NoReturn
 
 import click
@@ -22,7 +21,7 @@ from debgen.gpus.sysfs import read_machine
 from debgen.machine import setuprecord
 from debgen.machine.doctor import output
 from debgen.machine.doctor.asked import AskedGpu, of_cards
-from debgen.machine.doctor.diagnosis import Doctor
+from debgen.machine.doctor.diagnosis import examine
 from debgen.machine.doctor.survey import is_a_system, read_tree
 from debgen.machine.setuprecord import SetupSettings
 from debgen.packs import table
@@ -77,15 +76,12 @@ def command(
         with progress(f"Reading {path}") as tell:
             scan = Scan(progress=tell, verify_packs=is_used)
             tree = read_tree(path, archmap, scan, os.environ, named_suite)
-        doctor = Doctor(archmap, tree, asked_gpus, os.environ)
-        examinations.append(output.Examination(tree, doctor.diagnose(), doctor.changed_hardware()))
-    asked_gpus = _worth_showing(examinations, asked_gpus)
-    examinations = [found.only_for(asked_gpus) for found in examinations]
+        examinations.append(examine(tree, asked_gpus))
 
     if json_output:
-        click.echo(json.dumps(output.as_json(examinations, asked_gpus), indent=2))
+        click.echo(json.dumps(output.as_json(examinations), indent=2))
     else:
-        click.echo("\n\n".join(output.as_text(found, asked_gpus) for found in examinations))
+        click.echo("\n\n".join(map(output.as_text, examinations)))
     sys.exit(output.exit_status(examinations))
 
 
@@ -126,16 +122,6 @@ def _set_up_for(archmap: ArchMap, settings: SetupSettings) -> list[AskedGpu]:
                 named.add(isa)
                 asked_gpus.append(AskedGpu(isa, Target(isa), group=group))
     return asked_gpus
-
-
-def _worth_showing(
-    examinations: Sequence[output.Examination], asked_gpus: Sequence[AskedGpu]
-) -> list[AskedGpu]:
-    """Without the GPUs of a group that no library here was ever built for, while others were."""
-    statuses = [status for found in examinations for status in found.statuses]
-    built = {status.asked for status in statuses if not status.never_built}
-    served_groups = {asked.group for asked in built if asked.group}
-    return [asked for asked in asked_gpus if asked in built or asked.group not in served_groups]
 
 
 def _usable_cards(gpus: tuple[Gpu, ...]) -> list[Gpu]:

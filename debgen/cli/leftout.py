@@ -1,6 +1,7 @@
 """Tell the user about the GPUs of this machine that a cut leaves without code."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Sequence
 
 from debgen.formats.target_id import Target
 from debgen.gpus import visible
@@ -10,32 +11,34 @@ from debgen.gpus.override import overrides
 
 
 def notes(
-    archmap: ArchMap,
-    present: Sequence[Gpu],
-    kept: Collection[Target],
-    dropped: Collection[Target],
-    environment: Mapping[str, str],
+    archmap: ArchMap, present: Sequence[Gpu], kept: Collection[Target], dropped: Collection[Target]
 ) -> list[str]:
-    """A program that uses every GPU would stop on one without code, so that is best hidden."""
-    if OVERRIDE in overrides(archmap, environment):
-        return []  # Every GPU then asks for one ISA, whatever its own is.
+    forced = overrides(archmap, os.environ)
+    lost = {target.processor for target in dropped} - {target.processor for target in kept}
+    lines = [
+        f"Warning: {name} is set, and asks for the {target} code that is dropped. "
+        f"To use the result here, unset it or add --isa {target}."
+        for name, target in forced.items()
+        if target.processor in lost
+    ]
+    if OVERRIDE in forced:
+        return lines  # Every GPU then asks for one ISA, whatever its own is.
+
     gpus = [gpu for gpu in present if gpu.target and not gpu.vfio]
     working = [gpu for gpu in gpus if _runs(archmap, kept, gpu)]
-    in_view = visible.gpus_in_view(gpus, environment)
-    lines = []
-    for gpu in gpus:
-        if gpu in working:
-            continue
+    without_code = []
+    for gpu in (gpu for gpu in gpus if gpu not in working):
         if _runs(archmap, dropped, gpu):
-            lines.append(
+            without_code.append(
                 f"Warning: this machine's {gpu} had code here, and loses it."
                 " A program that needs that code will stop."
             )
-        elif working and gpu in in_view:
-            lines.append(f"This machine's {gpu} never had code of its own here.")
-    if lines and (command := visible.hiding(gpus, working, environment)):
-        lines.append(f"To hide it from programs: {command}")
-    return lines
+        elif working and gpu in visible.gpus_in_view(gpus, os.environ):
+            without_code.append(f"This machine's {gpu} never had code of its own here.")
+    # A program that uses every GPU would stop on one without code.
+    if without_code and (command := visible.hiding(gpus, working, os.environ)):
+        without_code.append(f"To hide it from programs: {command}")
+    return lines + without_code
 
 
 def _runs(archmap: ArchMap, codes: Collection[Target], gpu: Gpu) -> bool:

@@ -1,7 +1,6 @@
 """debgen setup"""
 
 import os
-import textwrap
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,6 +8,7 @@ from dataclasses import replace
 import click
 
 from debgen.base.errors import UserError
+from debgen.base.wording import wrap
 from debgen.cli.options import archmap_file, remember_archmap, say
 from debgen.cli.progress import progress
 from debgen.cli.slim import named_gpus
@@ -208,7 +208,7 @@ def _show(planned: plan.SetupPlan) -> None:
 
 def _say_wrapped(paragraphs: Iterable[str]) -> None:
     for paragraph in paragraphs:
-        say(textwrap.fill(paragraph, 100, break_long_words=False, break_on_hyphens=False))
+        say(wrap(paragraph, width=100))
 
 
 def _agreed(dry_run: bool, yes: bool) -> bool:

@@ -106,6 +106,7 @@ def command(
         raise click.UsageError("say where the result goes: -o OUTPUT, --in-place or --dry-run")
     archmap = load_archmap()
     request = Request(
+        archmap,
         gpus=tuple(dict.fromkeys(named_gpus(archmap, names))),
         groups=tuple(dict.fromkeys(archmap.group(g.strip()) for t in groups for g in t.split(","))),
         allow_missing=allow_missing,
@@ -118,7 +119,6 @@ def command(
     destination = Destination(output, in_place, dry_run, compression, force)
 
     inputs = batch.Inputs.named(sources)
-    several = len(sources) > 1 or bool(inputs.companions)
     said: list[str] = []
 
     def say_once(note: str) -> None:
@@ -126,18 +126,16 @@ def command(
             said.append(note)
             say(note)
 
-    results = batch.slim_all(
-        inputs, destination, archmap, request, single, progress, say_once, several=several
-    )
+    results = batch.slim_all(inputs, destination, request, single, progress, say_once)
     for result in results:
         if result.dropped:
-            result.notes.extend(_machine_notes(archmap, result, present))
+            result.notes.extend(leftout.notes(archmap, present, result.kept, result.dropped))
 
     if json_output:
-        click.echo(json.dumps(_as_json(results, dry_run, several), indent=2))
+        click.echo(json.dumps(_as_json(results, dry_run, inputs.several), indent=2))
         return
     for result in results:
-        if result.changed or (not several and (dry_run or result.path)):
+        if result.changed or (not inputs.several and (dry_run or result.path)):
             _show(result, dry_run)
         else:
             click.echo(f"{printable(result.source)}: skipped, as it has nothing to gain")
@@ -163,17 +161,6 @@ def _with_detected(archmap: ArchMap, request: Request, present: Sequence[Gpu]) -
         say(override_note(archmap, forced[OVERRIDE], list(dict.fromkeys(targets))))
     required = tuple(dict.fromkeys([*request.gpus, *needed]))
     return replace(request, gpus=required, also=(*targets, *forced.values()))
-
-
-def _machine_notes(archmap: ArchMap, result: SlimResult, present: Sequence[Gpu]) -> list[str]:
-    lost = {t.processor for t in result.dropped} - {t.processor for t in result.kept}
-    notes = [
-        f"Warning: {name} is set, and asks for the {target} code that is dropped. "
-        f"To use the result here, unset it or add --isa {target}."
-        for name, target in overrides(archmap, os.environ).items()
-        if target.processor in lost
-    ]
-    return notes + leftout.notes(archmap, present, result.kept, result.dropped, os.environ)
 
 
 def _as_json(results: Sequence[SlimResult], dry_run: bool, several: bool) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from debgen.base import deb822, programs
@@ -50,6 +52,20 @@ def packages(root: str, matching: str = "") -> list[InstalledPackage]:
         if stanza.package and not gone:
             found.append(InstalledPackage(stanza))
     return found
+
+
+def named(root: str, names: Collection[str]) -> list[InstalledPackage]:
+    """The packages with these names. One without an architecture stands for all of them."""
+    bare = "|".join(re.escape(name.partition(":")[0]) for name in names)
+    found = packages(root, f"(?m)^Package: (?:{bare})$")
+    return [each for each in found if each.name in names or each.qualified_name in names]
+
+
+def checksums(root: str, package: InstalledPackage) -> dict[str, str]:
+    """By path, the MD5 of each file as the package shipped it."""
+    listing = os.path.join(root, DATABASE, "info", f"{package.qualified_name}.md5sums")
+    rows = (line.partition("  ") for line in read_or_empty(listing).splitlines())
+    return {path: checksum for checksum, _, path in rows}
 
 
 def files(root: str, package: InstalledPackage) -> list[str]:

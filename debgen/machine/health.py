@@ -21,10 +21,11 @@ def problems(
     The main GPU comes first in `gpus`.
     """
     gpus = [gpu for gpu in gpus if archmap.group_of(gpu.isa or "")]
-    in_view = visible.gpus_in_view([gpu for gpu in gpus if not gpu.vfio], environment, suite)
+    of_the_host = [gpu for gpu in gpus if not gpu.vfio]
+    in_view = visible.gpus_in_view(of_the_host, environment, suite)
     lines = [*_out_of_reach(gpus, in_view, environment)]
-    if root is not None:
-        lines += _driver([gpu for gpu in gpus if not gpu.vfio], root)
+    if root is not None and of_the_host:
+        lines += _driver(of_the_host, root)
     lines += of_the_runtime(archmap, in_view, suite, environment)
     lines += _cautions(archmap, in_view, environment)
     return list(dict.fromkeys(lines))
@@ -45,8 +46,6 @@ def _out_of_reach(
 
 
 def _driver(gpus: Sequence[Gpu], root: str) -> Iterator[str]:
-    if not gpus:
-        return
     device = os.path.join(root, "dev/kfd")
     if not os.path.exists(device):
         if any(gpu.indexes or gpu.hidden for gpu in gpus):
@@ -94,19 +93,9 @@ def of_the_runtime(
         isa = archmap.isas.get(gpu.isa or "")
         if isa is None:
             continue
-        name = override.variable_for(gpu, suite, environment)
         forced = override.forced_isa(archmap, gpu, suite, environment)
-        if name and forced is None:
-            yield (
-                f"{name} is {environment[name][:40]!r}, which names no ISA and stops the runtime. "
-                "It takes three decimal numbers, like 10.3.0; correct it or unset it."
-            )
-        elif name and forced not in (isa.name, isa.override):
-            right = f", or use {name}={archmap.isas[isa.override].dotted}" if isa.override else ""
-            yield (
-                f"{name}={environment[name]} looks wrong: it makes the {isa.name} GPU run {forced} "
-                f"code, which is not known to work. Unset it{right}."
-            )
+        if fault := override_fault(archmap, gpu, suite, environment):
+            yield fault
         elif suite and (forced or isa.name) not in suite.loads:
             remedy = "whatever is installed; it needs a later release"
             if isa.override in suite.loads:
@@ -115,6 +104,29 @@ def of_the_runtime(
                 f"HIP {suite.hip}, in {suite.name}, does not know {isa.name} and ignores it "
                 f"{remedy}."
             )
+
+
+def override_fault(
+    archmap: ArchMap, gpu: Gpu, suite: Suite | None, environment: Mapping[str, str]
+) -> str | None:
+    """What is wrong with this GPU's override, unless it has none, or one that the map lists."""
+    name = override.variable_for(gpu, suite, environment)
+    forced = override.forced_isa(archmap, gpu, suite, environment)
+    isa = archmap.isas.get(gpu.isa or "")
+    if name is None or isa is None:
+        return None
+    if forced is None:
+        return (
+            f"{name} is {environment[name][:40]!r}, which names no ISA and stops the runtime. "
+            "It takes three decimal numbers, like 10.3.0; correct it or unset it."
+        )
+    if forced in (isa.name, isa.override):
+        return None
+    right = f", or use {name}={archmap.isas[isa.override].dotted}" if isa.override else ""
+    return (
+        f"{name}={environment[name]} looks wrong: it makes the {isa.name} GPU run {forced} "
+        f"code, which is not known to work. Unset it{right}."
+    )
 
 
 def _idle_overrides(

@@ -6,15 +6,17 @@ setup never writes dpkg's database, so this file is the only account of its chan
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
 from debgen.base.textfile import read_text
+from debgen.formats import exclude
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
+from debgen.gpus.gpu import Gpu
 
 FORMAT = 2  # 1 is that of debgen 0.2, whose cuts made no packs.
 PATH = "var/lib/debgen/setup.json"
@@ -43,6 +45,16 @@ class SetupSettings:
             isas.update(archmap.group(name).isas)
         return isas
 
+    def newcomers(self, archmap: ArchMap, gpus: Iterable[Gpu]) -> list[Gpu]:
+        """The GPUs that were added or swapped in since these settings were made."""
+        known = self.isas(archmap) | set(self.ignored)
+        return [gpu for gpu in gpus if gpu.isa and gpu.isa not in known]
+
+    def excludes(self, qualified_name: str) -> bool:
+        """The plan shows libfoo0:amd64, so people copy that as well as libfoo0."""
+        spellings = qualified_name, qualified_name.partition(":")[0]
+        return any(exclude.covers(pattern, name) for pattern in self.exclude for name in spellings)
+
 
 @dataclass(frozen=True)
 class SlimmedPackage:
@@ -52,30 +64,18 @@ class SlimmedPackage:
     cut_for: tuple[str, ...] = ()  # the GPUs that lost nothing, unless it was cut for all
     dropped: tuple[str, ...] = ()  # the targets that reinstalling it brings back
     stripped: bool = False  # its GPU code lost its debug information
-    saved: int = 0  # bytes
     sizes: Mapping[str, int] = field(default_factory=dict)  # of the files that were rewritten
     removed: tuple[str, ...] = ()  # files, links and directories
     full_sizes: Mapping[str, int] = field(default_factory=dict)  # theirs before they were rewritten
     lossy: bool = False  # debgen 0.2 cut it, so on another GPU it may succeed without computing
 
-    def has_changed(self, path: str) -> bool:
-        """Whether setup rewrote or removed this path."""
-        return path in self.sizes or path in self.removed
-
     def is_intact(self, root: str) -> bool:
         """False once dpkg has put any of the package's own files back."""
         for path, size in self.sizes.items():
-            if _size(os.path.join(root, path)) != size:
+            file = os.path.join(root, path)
+            if not os.path.exists(file) or os.path.getsize(file) != size:
                 return False
-        paths = (os.path.join(root, path) for path in self.removed)
-        return not any(os.path.isfile(path) for path in paths)
-
-
-def _size(path: str) -> int | None:
-    try:
-        return os.path.getsize(path)
-    except OSError:
-        return None
+        return not any(os.path.isfile(os.path.join(root, path)) for path in self.removed)
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,7 @@ def _record(stored: Mapping[str, Any]) -> SetupRecord:
     fields["settings"] = SetupSettings(**_with_tuples(stored["settings"]))
     fields["packages"] = {}
     for name, entry in stored["packages"].items():
+        entry.pop("saved", None)  # Earlier records have this number of bytes.
         fields["packages"][name] = SlimmedPackage(**{**defaults, **_with_tuples(entry)})
     return SetupRecord(**fields)
 

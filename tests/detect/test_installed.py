@@ -111,7 +111,7 @@ def test_a_package_that_an_earlier_slim_made_stays(tmp_path, cut_for_gfx1030, as
 
 
 def set_up(system, ignored=()):
-    slimmed = setuprecord.SlimmedPackage("1", ("gfx1030",), ("gfx1100",), False, 1, {}, ())
+    slimmed = setuprecord.SlimmedPackage("1", ("gfx1030",), ("gfx1100",))
     settings = setuprecord.SetupSettings(gpus=("gfx1030",), ignored=ignored)
     setuprecord.write(setuprecord.SetupRecord(settings, {"libfoo0": slimmed}), str(system.root))
 

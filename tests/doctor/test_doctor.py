@@ -110,6 +110,18 @@ def test_a_variable_fixes_it(tmp_path, only, targets, card, setting):
     image.doctor(env=dict([setting.split("=")]))
 
 
+@pytest.mark.parametrize("variable", ["HSA_OVERRIDE_GFX_VERSION", "HSA_OVERRIDE_GFX_VERSION_1"])
+def test_an_override_that_the_map_does_not_list_is_not_said_to_work(tmp_path, only, variable):
+    image, env = Image(tmp_path, "gfx1103"), {variable: "11.0.0"}
+    image.install("libfoo0", {FOO: only("gfx1100")})
+    text = image.text(env=env)
+    assert "loads, may not work\n" in text and "has what is needed" not in text
+    (warning,) = image.doctor(env=env)["libraries"][0]["warnings"]
+    assert f"{variable}=11.0.0 looks wrong" in warning and warning in text
+    said = debgen("detect", "libfoo0", "--root", image.root, "--sysfs", image.sysfs, env=env).stdout
+    assert "libfoo0: loads on gfx1103" in said and warning in said
+
+
 def test_a_variable_is_for_its_own_type_of_node(tmp_path, only):
     image = Image(tmp_path)
     image.install("libfoo0", {FOO: only("gfx908", "gfx1030")})
@@ -146,7 +158,7 @@ def set_up_for_gfx1030(tmp_path, only, version="1", **settings):
     image = Image(tmp_path, "gfx1030")
     image.install("libfoo0", {FOO: only("gfx1030")}, version=version)
     dropped = tuple(target for target in FAT if target != "gfx1030")
-    cut = SlimmedPackage("1", ("gfx1030",), dropped, False, 9, {FOO: len(only("gfx1030"))}, ())
+    cut = SlimmedPackage("1", ("gfx1030",), dropped, False, {FOO: len(only("gfx1030"))}, ())
     setuprecord.write(
         SetupRecord(SetupSettings(("gfx1030",), **settings), {"libfoo0": cut}), image.root
     )
@@ -212,6 +224,13 @@ def test_a_record_that_was_edited_by_hand(tmp_path, library):
     setuprecord.write(SetupRecord(SetupSettings(gpus=(1030,))), image.root)
     said = debgen("doctor", image.root, "--sysfs", image.sysfs, status=2).stderr
     assert "setup.json" in said and "gpus is not a list of names" in said
+
+
+def test_a_record_that_has_the_size_saved_still_opens(tmp_path):
+    entry = {"version": "1", "saved": 9}
+    stored = {"format": 2, "settings": {}, "packages": {"libfoo0": entry}}
+    write(tmp_path, {setuprecord.PATH: json.dumps(stored).encode()})
+    assert setuprecord.read(tmp_path).packages == {"libfoo0": SlimmedPackage("1")}
 
 
 def test_without_sysfs_the_remedy_is_given_once(tmp_path):
@@ -340,6 +359,11 @@ def test_a_wheel_is_reinstalled_for_what_any_cut_took_from_that_wheel(tmp_path, 
     reinstall = ["python3 -m pip install --force-reinstall --no-deps foo==1"]
     assert fixes("gfx1030") == fixes("gfx900") == fixes("gfx906") == reinstall
     assert fixes("gfx908") == []
+
+
+def test_another_wheels_damaged_record_is_passed_over(tmp_path, library):
+    damaged = {"a-1.dist-info/RECORD": b"x" * 200_000}
+    doctor(write(tmp_path, {"libfoo.so": library.read_bytes(), **damaged}), "--gpu=gfx1030")
 
 
 def test_the_saving_command_keeps_what_an_integrated_gpu_can_use(tmp_path, library):

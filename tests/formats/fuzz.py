@@ -139,8 +139,8 @@ def exercise(data, directory):
         pass
     try:
         inputs, to = batch.Inputs.named([str(source)]), Destination(str(output))
-        options = (MAP, Request((GPU,)), single, lambda _: nullcontext(), print)
-        batch.slim_all(inputs, to, *options, several=False)
+        options = (Request(MAP, (GPU,)), single, lambda _: nullcontext(), print)
+        batch.slim_all(inputs, to, *options)
     except UserError:
         assert os.listdir(directory) == ["input"]
         return reached

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from debgen.formats.scan import read_path
 from debgen.formats.target_id import Target
-from debgen.machine.slim.choice import Chooser, Request
+from debgen.machine.slim.choice import Request
 
 from . import fuzz
 from .samples import MAP, bundle, compressed, deb
@@ -53,7 +53,7 @@ def test_what_was_bundled_is_found(tmp_path_factory, specifications):
 @given(target_lists, st.sampled_from(list(MAP.isas)))
 def test_no_runtime_finds_worse_code_after_a_slim(targets, isa):
     codes = [Target.parse(target) for target in targets]
-    kept = Chooser(MAP, Request((Target(isa),))).keep(codes)
+    kept = Request(MAP, (Target(isa),)).keep(codes)
     for suite in (None, *MAP.suites.values()):
         for features in ((), *(((f, on),) for f in MAP.isas[isa].features for on in (False, True))):
             gpu = Target(isa, features)

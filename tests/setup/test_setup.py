@@ -100,6 +100,10 @@ def test_a_year_in_the_life_of_a_machine(machine):
 
 
 def test_all_gpus_and_named_ones(machine):
+    said = machine.say("echo gfx9-cnda >/etc/amdgpu-group; debgen setup --yes", status=2)
+    assert 'amdgpu-group: "gfx9-cnda" names no group' in said
+    machine.run("rm /etc/amdgpu-group")
+
     machine.say("debgen setup --yes --all")
     assert packs(machine) == FAT and machine.groups("libbar0") == set(GROUPS)
     assert computes_on(machine, "gfx906") and "debgen" not in machine.apt("install other")

@@ -1,6 +1,5 @@
 """What apt and dpkg say of the packages that detect covers."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,14 +7,13 @@ from debian.debian_support import version_compare
 
 from debgen.base import names
 from debgen.base.deb822 import Stanza
-from debgen.base.wording import unique
-from debgen.formats.target_id import Target, parse_targets
+from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
-from debgen.machine import dpkg, installed
+from debgen.machine import installed
 from debgen.machine.apt import Apt
 from debgen.machine.detect.dependencies import gpu_dependencies
 
-Targets = tuple[Target, ...] | None  # None: not declared
+Targets = tuple[Target, ...]  # empty if they are not declared
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class GpuPackage:
     name: str
     groups: Mapping[str, Targets] = field(default_factory=dict)
     unsplit: bool = False
-    targets: Targets = None  # of the code that is in no group package
+    targets: Targets = ()  # of the code that is in no group package
     packed: bool = False
     holds_code: bool = True  # False if nothing says so, as of darktable
     sizes: Mapping[str, int] = field(default_factory=dict)  # installed bytes, by apt's names
@@ -48,20 +46,15 @@ class Catalogue:
 def installed_packages(root: str) -> dict[str, GpuPackage]:
     """The GPU libraries that are installed, as far as can be told without apt."""
     found = {}
-    for library in installed.split_libraries(root):
-        targets = library.common_targets or None
-        found[library.package] = GpuPackage(
-            library.package, library.built, targets=targets, packed=True
-        )
-    for package in installed.unsplit_libraries(root):
-        found.setdefault(package.name, _unsplit(package.fields))
+    for name, library in installed.split_libraries(root).items():
+        found[name] = GpuPackage(name, library.built, targets=library.common_targets, packed=True)
+    for stanza in installed.unsplit_libraries(root):
+        found.setdefault(stanza.package, _unsplit(stanza))
     return found
 
 
 def from_apt(archmap: ArchMap, apt: Apt, asked: Sequence[GpuPackage], *, follow: bool) -> Catalogue:
     """`asked` has what is known without apt. With `follow`, their dependencies are added."""
-    # apt is slow to start, so it is asked about many names at once.
-    apt.candidates(name for package in asked for name in _family(archmap, package.name))
     packages: dict[str, GpuPackage] = {}
     applications = []
     asked_names = {package.name for package in asked}
@@ -72,7 +65,6 @@ def from_apt(archmap: ArchMap, apt: Apt, asked: Sequence[GpuPackage], *, follow:
             package = replace(package, groups={**package.groups, **known.groups, **declared})
         is_offered = apt.candidate(package.name) is not None
         dependencies = gpu_dependencies(archmap, apt, known.name) if follow and is_offered else []
-        apt.candidates(name for each in dependencies for name in _family(archmap, each.name))
         if dependencies and not package.holds_code:
             applications.append(package.name)
         else:
@@ -89,21 +81,10 @@ def from_apt(archmap: ArchMap, apt: Apt, asked: Sequence[GpuPackage], *, follow:
     return Catalogue(tuple(packages.values()), tuple(applications), absent)
 
 
-def installed_names(archmap: ArchMap, found: Catalogue, root: str) -> frozenset[str]:
-    """The installed ones among these packages and their group packages."""
-    bases = unique([*found.applications, *(package.name for package in found.packages)])
-    wanted = {name for base in bases for name in _family(archmap, base)}
-    records = dpkg.packages(root, "|".join(map(re.escape, bases))) if bases else []
-    return frozenset(record.name for record in records if record.name in wanted)
-
-
-def _family(archmap: ArchMap, name: str) -> list[str]:
-    """The names that a split of this package may have."""
-    return [name, names.common(name), *(names.group_package(name, g) for g in archmap.groups)]
-
-
 def _described(archmap: ArchMap, apt: Apt, name: str) -> GpuPackage | None:
-    family = {stanza.package: stanza for stanza in apt.candidates(_family(archmap, name))}
+    group_packages = [names.group_package(name, group) for group in archmap.groups]
+    stanzas = apt.candidates([name, names.common(name), *group_packages])
+    family = {stanza.package: stanza for stanza in stanzas}
     main = family.get(name)
     if main:
         # An update of Debian's has replaced a converted library, and left its groups behind.
@@ -112,7 +93,7 @@ def _described(archmap: ArchMap, apt: Apt, name: str) -> GpuPackage | None:
     groups = {}
     for group in archmap.groups:
         if stanza := family.get(names.group_package(name, group)):
-            groups[group] = _declared_targets(stanza)
+            groups[group] = installed.declared_targets(stanza)
     if not groups:
         return _unsplit(main) if main else None
     # In the archive the host code is in -common. A converted library keeps it under its own name.
@@ -121,7 +102,7 @@ def _described(archmap: ArchMap, apt: Apt, name: str) -> GpuPackage | None:
     return GpuPackage(
         name,
         groups,
-        targets=_declared_targets(host) if host else None,
+        targets=installed.declared_targets(host) if host else (),
         packed=True,
         sizes={member: stanza.installed_size for member, stanza in family.items()},
     )
@@ -132,12 +113,8 @@ def _unsplit(stanza: Stanza) -> GpuPackage:
     return GpuPackage(
         stanza.package,
         unsplit=True,
-        targets=_declared_targets(stanza),
+        targets=installed.declared_targets(stanza),
         packed=packed,
         holds_code=packed or installed.holds_gpu_code(stanza),
         sizes={stanza.package: stanza.installed_size},
     )
-
-
-def _declared_targets(stanza: Stanza) -> Targets:
-    return parse_targets(re.split(r"[\s,;]+", stanza.get(names.GPU_FIELD, ""))) or None

@@ -1,7 +1,7 @@
 """From GPUs to packages, by what the packages declare."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from debgen.base import names
@@ -67,13 +67,6 @@ def group_name(archmap: ArchMap, gpu: Gpu) -> str | None:
     return group.name if group else None
 
 
-def _group_among(archmap: ArchMap, gpu: Gpu, groups: Iterable[str]) -> str | None:
-    """Which of a package's groups holds the GPU's ISA. A joined group may be among them."""
-    known = (archmap.groups[name] for name in groups if name in archmap.groups)
-    group = archmap.group_of(gpu.isa or "", known)
-    return group.name if group else None
-
-
 def can_serve_near_gpus(archmap: ArchMap, package: GpuPackage) -> bool:
     """Whether the map lists its library as one that does so once it is packed."""
     words = set(re.findall("[a-z]+", package.name))
@@ -99,21 +92,23 @@ def match(archmap: ArchMap, suite: Suite | None, package: GpuPackage, gpu: Gpu) 
     def fit(targets: Targets) -> Fit | None:
         if gpu.target is None:
             return Fit.NO
-        if targets is None:
+        if not targets:
             return None
         return archmap.best_fit(targets, gpu.target, suite, override=True, near=near)
 
-    if own := _group_among(archmap, gpu, package.groups):
-        targets = package.groups[own]
-        apt_name = names.group_package(package.name, own)
-        return Match(package, gpu, own, apt_name, targets, fit(targets))
+    # A joined group may be among the package's.
+    groups = (archmap.groups[name] for name in package.groups if name in archmap.groups)
+    if own := archmap.group_of(gpu.isa or "", groups):
+        targets = package.groups[own.name]
+        apt_name = names.group_package(package.name, own.name)
+        return Match(package, gpu, own.name, apt_name, targets, fit(targets))
     group = group_name(archmap, gpu)
     # A split library keeps the packs of an ISA whose group has no package.
     if package.unsplit or fit(package.targets):
         return Match(package, gpu, group, package.name, package.targets, fit(package.targets))
     if package.groups:
         return Match(package, gpu, None, package.name, (), Fit.NO)
-    return Match(package, gpu, group, names.group_package(package.name, group or ""), None, None)
+    return Match(package, gpu, group, names.group_package(package.name, group or ""), (), None)
 
 
 def choose(

@@ -8,7 +8,7 @@ from debgen.base.wording import unique
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Fit, Suite
 from debgen.gpus.gpu import Survey
-from debgen.machine import health, marker, runtime, setuprecord
+from debgen.machine import dpkg, health, marker, runtime, setuprecord
 from debgen.machine.apt import open_apt
 from debgen.machine.detect import catalogue, remarks
 from debgen.machine.detect.catalogue import Catalogue, GpuPackage
@@ -62,19 +62,23 @@ def detect(question: Question) -> Detection:
         archmap, survey, found.packages, question.suite,
         need_all=bool(question.packages), in_use=question.local and bool(on_disk),
     )  # fmt: skip
-    present = catalogue.installed_names(archmap, found, root)
+    present = frozenset(package.name for package in dpkg.packages(root))
     of_files = _ask_doctor(question, choice, found, present)
     if choice.status in ("ok", "mixed") and _was_never_built(question, choice, of_files):
         matches = tuple(replace(match, fit=Fit.NO) for match in choice.matches)
         choice = replace(choice, status="unsupported", matches=matches)
 
     applications, to_name = _what_to_name(found, choice)
-    barred = marker.ruled_out_groups(root)
-    ruled_out = tuple(m for m in to_name if m.apt_name != m.package.name and m.group in barred)
+    of_groups = [match for match in to_name if match.apt_name != match.package.name]
+    in_force = marker.installed_marker(archmap, root)
+    ruled_out = tuple(match for match in of_groups if in_force and match.group not in in_force.kept)
     detection = Detection(choice, found, applications, to_name, ruled_out, present, of_files.sizes)
     lines = [*filter(None, [survey.doubt]), *survey.notes]
     lines += of_unknown_names if choice.wanted else []
-    lines += _obstacles(question, detection)
+    lines += remarks.gpus_without_group(archmap, choice.gpus)
+    lines += remarks.disguises(archmap, choice.gpus)
+    lines += remarks.lacks(choice.matches)
+    lines += remarks.ruled_out(ruled_out, question.local)
     lines += of_files.sentences
     if not question.brief:
         lines += _before_installing(question, detection)
@@ -100,10 +104,7 @@ def _look_up(question: Question, on_disk: Mapping[str, GpuPackage]) -> tuple[Cat
 def _ask_doctor(
     question: Question, choice: Choice, found: Catalogue, present: frozenset[str]
 ) -> Advice:
-    libraries = []
-    for package in found.packages:
-        if present & {package.name, names.common(package.name)}:
-            libraries.append(package.name)
+    libraries = [p.name for p in found.packages if present & {p.name, names.common(p.name)}]
     if question.brief or not libraries:
         return Advice()
     return advise(
@@ -113,7 +114,7 @@ def _ask_doctor(
 
 
 def _was_never_built(question: Question, choice: Choice, of_files: Advice) -> bool:
-    """For libraries that declare nothing: their files fail, and the suite builds no such code."""
+    """Whether every library declares nothing, fails, and is of a suite that lacks the ISA."""
     return bool(choice.matches) and all(
         match.fit is None
         and (match.package.name, match.gpu.isa) in of_files.lacking
@@ -140,13 +141,6 @@ def _what_to_name(found: Catalogue, choice: Choice) -> tuple[tuple[str, ...], tu
     return tuple(applications), tuple(to_name)
 
 
-def _obstacles(question: Question, found: Detection) -> Iterator[str]:
-    yield from remarks.gpus_without_group(question.archmap, found.choice.gpus)
-    yield from remarks.disguises(question.archmap, found.choice.gpus)
-    yield from remarks.lacks(found.choice.matches)
-    yield from remarks.ruled_out(found.ruled_out, question.local)
-
-
 def _before_installing(question: Question, found: Detection) -> Iterator[str]:
     """What can be said of the packages that doctor has not judged."""
     archmap, suite, choice = question.archmap, question.suite, found.choice
@@ -167,7 +161,5 @@ def _setup_command(question: Question, choice: Choice) -> str | None:
     isas = [gpu.isa for gpu in choice.gpus if gpu.isa]
     if record and (question.local or record.settings.isas(question.archmap).issuperset(isas)):
         return None
-    if question.local:
-        return "sudo debgen setup"
     kept = record.settings if record else setuprecord.SetupSettings()
-    return str(setup_for(question.archmap, kept, map(Target, isas)))
+    return str(setup_for(question.archmap, kept, list(map(Target, isas)), detected=question.local))

@@ -110,7 +110,7 @@ def _how_it_serves(archmap: ArchMap, suite: Suite | None, match: Match) -> str:
     near = match.fit is Fit.NEAR
     codes = listed(
         code
-        for code in match.targets or ()
+        for code in match.targets
         if archmap.fit(code, gpu, suite, override=True, near=near) is match.fit
     )
     if match.fit is Fit.EXACT:

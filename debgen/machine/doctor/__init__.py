@@ -11,6 +11,7 @@ diagnosis   judges each GPU against each library, with debgen.gpus.needs.coverag
 fixes       a fix: a command, or words
 repairs     the fix for files that are lost, spoilt, misplaced or not installed
 variables   the fix for sound files: an override, HSA_XNACK, or hiding a GPU
+cautions    what is stale, and what fails only in some uses
 saving      what `setup` or `slim` would free
 output      the table, its text and its JSON
 advice      the same in a few sentences, for detect

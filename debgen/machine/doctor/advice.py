@@ -11,8 +11,7 @@ from debgen.gpus.archmap import ArchMap, Suite
 from debgen.gpus.gpu import Gpu
 from debgen.machine.doctor import asked, output, survey
 from debgen.machine.doctor.asked import AskedGpu
-from debgen.machine.doctor.diagnosis import Doctor, GpuStatus
-from debgen.machine.doctor.output import Examination
+from debgen.machine.doctor.diagnosis import Examination, GpuStatus, examine
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ def advise(
 ) -> Advice:
     """`only` names libraries, a split one without its group. By default all are judged.
 
-    With `local`, the GPUs are in the system at `root`. Packs are not unpacked, as doctor does.
+    With `local`, the GPUs are in the system at `root`. Unlike doctor, it unpacks no pack.
     """
     usable = [gpu for gpu in gpus if gpu.target and not gpu.vfio]
     if local:
@@ -48,8 +47,7 @@ def advise(
         return Advice()
 
     tree = survey.read_tree(root, archmap, Scan(), environment, suite, only=only)
-    doctor = Doctor(archmap, tree, asked_gpus, environment)
-    found = Examination(tree, doctor.diagnose(), doctor.changed_hardware())
+    found = examine(tree, asked_gpus)
     lacking = {
         (each.library.name, status.asked.target.processor)
         for each in found.diagnoses
@@ -57,7 +55,7 @@ def advise(
         if status.fails
     }
     sizes = {each.library.name: each.library.size for each in found.diagnoses}
-    needy = {s.asked.target.processor for s in found.statuses if s.fails and s.needs_override}
+    needy = {s.asked.target.processor for s in found.failures if s.needs_override}
     sentences = tuple(map(printable, _sentences(found)))
     return Advice(sentences, frozenset(lacking), sizes, frozenset(needy))
 
@@ -74,7 +72,7 @@ def _sentences(found: Examination) -> Iterator[str]:
         yield f"To fix that, run `{fix}`." if fix.is_command else f"To fix that, {fix}."
     for fix in output.packing_fixes(found):
         yield f"{output.PACKING}, run `{fix}`."
-    if found.changed_hardware and not found.fails:
+    if found.changed_hardware and not found.failures:
         yield found.changed_hardware
     for fix, size in output.savings(found):
         yield f"`{fix}` would free about {amount(size)}."
@@ -84,8 +82,8 @@ def _verdict(status: GpuStatus) -> str:
     if not status.causes:
         codes = {code.processor for code in status.uses} - {status.asked.target.processor}
         borrowed = f", with the code for {', '.join(sorted(codes))}" if codes else ""
-        return f"works on {status.asked}{borrowed}"
-    if status.harmless:
+        return f"{'loads' if status.doubt else 'works'} on {status.asked}{borrowed}"
+    if status.excuse:
         return f"no code for {status.asked}; {status.excuse}"
     if status.never_built:
         return f"no code for {status.asked}"

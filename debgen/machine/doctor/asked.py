@@ -25,7 +25,7 @@ class AskedGpu:
     def forced_isa(
         self, archmap: ArchMap, suite: Suite | None, environment: Mapping[str, str]
     ) -> str | None:
-        """This shell's override may be meant for another GPU than one that was named."""
+        """For a GPU that was only named, this shell's override counts if it is the map's."""
         if self.cards:
             return override.forced_isa(archmap, self.cards[0], suite, environment)
         forced = override.isa_of_value(archmap, environment.get(OVERRIDE, ""))

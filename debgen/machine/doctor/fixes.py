@@ -1,8 +1,8 @@
 """A fix: one command, or else words that say what to do."""
 
 import shlex
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from debgen.base.wording import unique
 from debgen.formats.target_id import Target
@@ -28,14 +28,11 @@ def in_words(text: str) -> Fix:
 
 
 def merged(fixes: Iterable[Fix]) -> list[Fix]:
-    arguments: dict[tuple[str, str, bool], dict[str, None]] = {}
+    """Each command once, with the arguments of all."""
+    arguments: dict[Fix, list[str]] = {}
     for fix in fixes:
-        key = fix.command, fix.remark, fix.is_command
-        arguments.setdefault(key, {}).update(dict.fromkeys(fix.arguments))
-    return [
-        Fix(command, tuple(words), remark, is_command)
-        for (command, remark, is_command), words in arguments.items()
-    ]
+        arguments.setdefault(replace(fix, arguments=()), []).extend(fix.arguments)
+    return [replace(fix, arguments=unique(words)) for fix, words in arguments.items()]
 
 
 def install(packages: Iterable[str]) -> Fix:
@@ -46,8 +43,14 @@ def reinstall(packages: Iterable[str]) -> Fix:
     return Fix("sudo apt install --reinstall", unique(packages))
 
 
-def setup_for(archmap: ArchMap, settings: SetupSettings, gpus: Iterable[Target]) -> Fix:
-    """`--gpu` replaces setup's list, so it has to name what is kept today as well."""
+def setup_for(
+    archmap: ArchMap, settings: SetupSettings, gpus: Sequence[Target], *, detected: bool
+) -> Fix:
+    """The `debgen setup` that keeps these GPUs' code. With `detected`, it finds them by itself."""
+    if detected or settings.all_gpus:
+        left_out = any(gpu.processor in settings.ignored for gpu in gpus)
+        return Fix("sudo debgen setup --detected" if left_out else "sudo debgen setup")
+    # --gpu replaces setup's list, so it has to name what is kept today as well.
     in_groups = {isa for name in settings.groups for isa in archmap.group(name).isas}
     kept = [*settings.gpus, *(str(gpu) for gpu in gpus if gpu.processor not in in_groups)]
     words = ["--gpu", ",".join(unique(kept))] if kept else []

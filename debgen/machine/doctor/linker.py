@@ -10,14 +10,7 @@ from debgen.formats.model import Member
 from debgen.gpus.needs.unit import Defect
 
 _LOADER_PREFIX = "libamdgpu-packs"  # a carried loader has a hash in its name
-_STANDARD_DIRECTORIES = (
-    "lib",
-    "lib64",
-    "lib/*-linux-*",
-    "usr/lib",
-    "usr/lib64",
-    "usr/lib/*-linux-*",
-)
+_STANDARD_DIRECTORIES = ("lib", "lib64", "lib/*-linux-*")  # at the root, and below usr/
 
 
 def needs_a_loader(member: Member) -> bool:
@@ -51,7 +44,7 @@ def loader_defect(
 
 def _in_system(root: str, name: str) -> Iterator[str]:
     """The files of this name where ldconfig looks. A link does not lead out of the root."""
-    patterns = list(_STANDARD_DIRECTORIES)
+    patterns = [top + name for top in ("", "usr/") for name in _STANDARD_DIRECTORIES]
     for path in glob.glob("etc/ld.so.conf.d/*.conf", root_dir=root):
         lines = read_or_empty(os.path.join(root, path)).splitlines()
         patterns += [glob.escape(line.strip(" /")) for line in lines if line.startswith("/")]

@@ -2,13 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
-from debgen.base.wording import amount, printable, table
-from debgen.formats.model import Member
-from debgen.machine.doctor.asked import AskedGpu
-from debgen.machine.doctor.diagnosis import Diagnosis, GpuStatus
+from debgen.base.wording import amount, printable, table, unique
+from debgen.machine.doctor.diagnosis import Diagnosis, Examination, GpuStatus
 from debgen.machine.doctor.fixes import Fix, merged
 from debgen.machine.doctor.survey import ScannedTree
 
@@ -17,60 +14,35 @@ _WORTH_TELLING = 10  # A saving of less than a tenth gets no command.
 PACKING = "To serve it from a neighbour's code, with no variable to set"
 
 
-@dataclass(frozen=True)
-class Examination:
-    """All that was found of one tree."""
-
-    tree: ScannedTree
-    diagnoses: Sequence[Diagnosis]
-    changed_hardware: str | None
-
-    def only_for(self, asked_gpus: Sequence[AskedGpu]) -> "Examination":
-        diagnoses = [
-            replace(each, statuses=tuple(s for s in each.statuses if s.asked in asked_gpus))
-            for each in self.diagnoses
-        ]
-        return replace(self, diagnoses=diagnoses)
-
-    @property
-    def statuses(self) -> list[GpuStatus]:
-        return [status for diagnosis in self.diagnoses for status in diagnosis.statuses]
-
-    @property
-    def fails(self) -> bool:
-        return any(status.fails for status in self.statuses)
-
-    @property
-    def fixes(self) -> list[Fix]:
-        return merged(fix for status in self.statuses if status.fails for fix in status.fixes)
-
-    @property
-    def is_open(self) -> bool:
-        """Whether there is no verdict: nothing was judged, or a library's code is nowhere seen."""
-        units = [unit for each in self.diagnoses for unit in each.library.units]
-        has_kpacks = any(path.endswith(".kpack") for unit in units for path in unit.files)
-        needs_kpacks = any(m.binary and m.binary.kpacked for m in self.tree.unjudged)
-        return not self.diagnoses or (needs_kpacks and not has_kpacks)
-
-    @property
-    def damaged(self) -> list[Member]:
-        """Files outside the libraries that may well have been one. A closed file is no damage."""
-        files = [member for member in self.tree.unjudged if member.error and member.kind == "file"]
-        return [file for file in files if os.access(self.tree.on_disk(file.path), os.R_OK)]
-
-
 def exit_status(examinations: Sequence[Examination]) -> int:
-    if any(found.fails for found in examinations):
+    if any(found.failures for found in examinations):
         return 1
-    if any(found.damaged for found in examinations):
+    if any(_has_damaged_files(found.tree) for found in examinations):
         return 2
-    return 3 if any(found.is_open for found in examinations) else 0
+    return 3 if any(not found.diagnoses or _lacks_kpacks(found) for found in examinations) else 0
 
 
-def as_text(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
+def _has_damaged_files(tree: ScannedTree) -> bool:
+    """Such a file may have been a library. One that this user may not read is not damaged."""
+    files = [member for member in tree.unjudged if member.error and member.kind == "file"]
+    return any(os.access(tree.on_disk(file.path), os.R_OK) for file in files)
+
+
+def _lacks_kpacks(found: Examination) -> bool:
+    """Whether a library's code is in .kpack files, of which there are none here."""
+    units = [unit for each in found.diagnoses for unit in each.library.units]
+    has_kpacks = any(path.endswith(".kpack") for unit in units for path in unit.files)
+    return not has_kpacks and any(m.binary and m.binary.kpacked for m in found.tree.unjudged)
+
+
+def _doubts(statuses: Iterable[GpuStatus]) -> tuple[str, ...]:
+    return unique(status.doubt for status in statuses if status.doubt)
+
+
+def as_text(found: Examination) -> str:
     paragraphs = [
-        [_verdict(found, asked_gpus)],
-        _table(found, asked_gpus),
+        [_verdict(found)],
+        _table(found),
         list(_details(found)),
         list(_notes(found)),
         list(_commands(found)),
@@ -78,7 +50,7 @@ def as_text(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
     return "\n\n".join("\n".join(map(printable, lines)) for lines in paragraphs if lines)
 
 
-def _verdict(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
+def _verdict(found: Examination) -> str:
     place = "This system" if found.tree.is_this_system else found.tree.path
     place += f" ({found.tree.suite.name})" if found.tree.suite else ""
     total = len(found.diagnoses)
@@ -87,35 +59,34 @@ def _verdict(found: Examination, asked_gpus: Sequence[AskedGpu]) -> str:
     everything = "every library" if total > 1 else "the library"
     failing = [each for each in found.diagnoses if any(status.fails for status in each.statuses)]
     if failing:
-        gpus = dict.fromkeys(status.asked.title for status in found.statuses if status.fails)
+        gpus = unique(status.asked.title for status in found.failures)
         some = everything if len(failing) == total else f"{len(failing)} of {total} libraries"
         return f"{place}: {some} will fail on {', '.join(gpus)}."
-    if found.is_open:
+    if _lacks_kpacks(found):
         return f"{place}: cannot tell, since a library's .kpack files are not here."
-    served = [asked.title for asked in asked_gpus if _is_served(found, asked)]
-    return (
-        f"{place}: {everything} has what is needed{' for ' if served else ''}{', '.join(served)}."
-    )
+    if _doubts(found.statuses):
+        return f"{place}: {everything} loads, but under an override that is not known to work."
+    unserved = {status.asked for status in found.statuses if status.causes}
+    served = ", ".join(asked.title for asked in found.asked_gpus if asked not in unserved)
+    return f"{place}: {everything} has what is needed{' for ' if served else ''}{served}."
 
 
-def _is_served(found: Examination, asked: AskedGpu) -> bool:
-    return not any(status.causes for status in found.statuses if status.asked == asked)
-
-
-def _table(found: Examination, asked_gpus: Sequence[AskedGpu]) -> list[str]:
+def _table(found: Examination) -> list[str]:
     if not found.diagnoses:
         return []
-    rows = [["Library", "Size", "Could save", *(asked.title for asked in asked_gpus)]]
+    rows = [["Library", "Size", "Could save", *(asked.title for asked in found.asked_gpus)]]
     for each in found.diagnoses:
         sizes = [amount(each.library.size), amount(each.saving.size) if each.saving.size else "-"]
         rows.append([printable(each.library.name), *sizes, *map(_cell, each.statuses)])
-    return table(rows, "<>>" + "<" * len(asked_gpus))
+    return table(rows, "<>>" + "<" * len(found.asked_gpus))
 
 
 def _cell(status: GpuStatus) -> str:
     if status.fails:
         return "FAILS"
-    return "no code, harmless" if status.causes else "works"
+    if status.causes:
+        return "no code, harmless"
+    return "loads, may not work" if status.doubt else "works"
 
 
 def _details(found: Examination) -> Iterator[str]:
@@ -124,7 +95,7 @@ def _details(found: Examination) -> Iterator[str]:
             state = "has no code for" if status.never_built else "cannot run on"
             yield f"{diagnosis.library.name} {state} {status.asked}:"
             yield from _some([f"  {cause}" for cause in status.causes])
-            if status.harmless:
+            if status.excuse:
                 hide = f"; to hide it: {_joined(status.fixes)}" if status.fixes else ""
                 yield f"  {status.excuse}{hide}"
             elif not (status.fixes or status.packing):
@@ -146,6 +117,7 @@ def _joined(fixes: Iterable[Fix]) -> str:
 def _notes(found: Examination) -> Iterator[str]:
     if found.changed_hardware:
         yield found.changed_hardware
+    yield from (f"Warning: {doubt}" for doubt in _doubts(found.statuses))
     for diagnosis in found.diagnoses:
         yield from _some([f"Stale: {text}." for text in diagnosis.stale])
         yield from (f"Warning: {diagnosis.library.name}: {text}" for text in diagnosis.warnings)
@@ -166,7 +138,7 @@ def _commands(found: Examination) -> Iterator[str]:
 
 
 def packing_fixes(found: Examination) -> list[Fix]:
-    return merged(status.packing for status in found.statuses if status.packing and status.fails)
+    return merged(status.packing for status in found.failures if status.packing)
 
 
 def savings(found: Examination) -> Iterator[tuple[Fix, int]]:
@@ -185,7 +157,8 @@ def _some(lines: Sequence[str]) -> list[str]:
     return [*lines[:_MOST_LINES], *more]
 
 
-def as_json(examinations: Sequence[Examination], asked_gpus: Sequence[AskedGpu]) -> dict[str, Any]:
+def as_json(examinations: Sequence[Examination]) -> dict[str, Any]:
+    asked_gpus = dict.fromkeys(asked for found in examinations for asked in found.asked_gpus)
     return {
         "ok": exit_status(examinations) == 0,
         "gpus": [
@@ -214,7 +187,7 @@ def _library_json(diagnosis: Diagnosis) -> dict[str, Any]:
         "size": diagnosis.library.size,
         "saving": diagnosis.saving.size,
         "stale": list(diagnosis.stale),
-        "warnings": list(diagnosis.warnings),
+        "warnings": [*_doubts(diagnosis.statuses), *diagnosis.warnings],
         "gpus": [_status_json(status) for status in diagnosis.statuses],
     }
 
@@ -223,7 +196,7 @@ def _status_json(status: GpuStatus) -> dict[str, Any]:
     return {
         "isa": str(status.asked.target),
         "loads": not status.causes,
-        "harmless": status.harmless,
+        "harmless": bool(status.excuse),
         "uses": list(map(str, status.uses)),
         "causes": list(status.causes),
         "fix": _joined(fix for fix in status.fixes if fix.is_command) or None,

@@ -5,9 +5,11 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from debgen.base import names
 from debgen.base.errors import UserError
+from debgen.base.wording import unique
 from debgen.formats.listing import Listing
 from debgen.formats.model import Member, Scan
 from debgen.formats.scan import input_kind, read_files, read_path
@@ -16,9 +18,10 @@ from debgen.gpus.needs import reach, requirements, tensile
 from debgen.gpus.needs.unit import Unit
 from debgen.machine import dpkg, installed, runtime, setuprecord
 from debgen.machine.doctor import linker
-from debgen.machine.doctor.wheels import Wheel, Wheels
+from debgen.machine.doctor.wheels import Wheel
 from debgen.machine.dpkg import InstalledPackage
 from debgen.machine.installed import SplitLibrary
+from debgen.machine.slim import piprecord
 from debgen.packs.paths import DIRECTORY as PACKS_DIRECTORY
 
 # Opening every file of every package would take a minute. dpkg's record of one that may hold GPU
@@ -53,15 +56,18 @@ class Library:
 
 @dataclass(frozen=True)
 class ScannedTree:
+    archmap: ArchMap
+    environment: Mapping[str, str]
     path: str
     root: str  # the directory that members' paths start from
     is_image: bool  # it has dpkg's database, so commands are for typing inside it
-    libraries: Sequence[Library]
-    unjudged: Sequence[Member]  # unreadable, damaged or not opened, and of no library
     installed: frozenset[str]  # the names of dpkg's GPU packages, and the marker's
+    splits: Mapping[str, SplitLibrary]
     suite: Suite | None
     record: setuprecord.SetupRecord | None
     preferred: Mapping[str, str]  # the kernel directories that variables name
+    libraries: Sequence[Library] = ()
+    unjudged: Sequence[Member] = ()  # unreadable, damaged or not opened, and of no library
 
     @property
     def is_this_system(self) -> bool:
@@ -109,7 +115,7 @@ def read_tree(
     root = path if os.path.isdir(path) else os.path.dirname(path) or "."
     is_image = is_a_system(path)
     packages = _gpu_packages(path) if is_image else []
-    splits = {split.package: split for split in installed.split_libraries(root) if is_image}
+    splits = installed.split_libraries(root) if is_image else {}
     families: dict[str, dict[str, InstalledPackage]] = defaultdict(dict)
     for package in packages:
         name = _library_name(archmap, package, splits)
@@ -128,20 +134,30 @@ def read_tree(
     members = [member for member in members if not _is_for_linking(member)]
 
     tree = ScannedTree(
+        archmap,
+        environment,
         path,
         root,
         is_image,
-        libraries=(),
-        unjudged=(),
         installed=frozenset(package.name for package in packages),
+        splits=splits,
         suite=named_suite or (runtime.find_suite(archmap, path) if is_image else None),
         record=setuprecord.read(path) if is_image else None,
         preferred=preferred,
     )
-    sorter = _Sorter(archmap, tree, members, environment, named_suite)
-    libraries = list(sorter.packaged(families, splits))
+    files = {member.path: member for member in members if member.kind != "directory"}
+    upstreams = _units(tree, members, named_suite)
+    debians = upstreams if tree.suite is named_suite else _units(tree, members, tree.suite)
+    libraries = []
+    for name, owners in sorted(families.items()):
+        is_amds = any(path.startswith("opt/") for path in owners)  # They bring their own runtime.
+        units, suite = (upstreams, named_suite) if is_amds else (debians, tree.suite)
+        library = _packaged(tree, name, owners, files, units, suite)
+        if _is_to_be_judged(archmap, library):
+            libraries.append(library)
     if only is None:
-        libraries += sorter.unpackaged(owned)
+        loose = [unit for unit in upstreams if _main_file(unit) not in owned]
+        libraries += _unpackaged(tree, files, loose, named_suite)
     return replace(tree, libraries=libraries, unjudged=_unjudged(members, libraries))
 
 
@@ -209,96 +225,71 @@ def _is_for_linking(member: Member) -> bool:
     return binary is not None and binary.kind in ("archive", "elf") and not binary.is_linked
 
 
-class _Sorter:
-    """Makes libraries of a tree's members."""
+def _units(tree: ScannedTree, members: Sequence[Member], suite: Suite | None) -> list[Unit]:
+    """Of the whole tree, since a library and its kernel files may have different owners."""
+    units = requirements.units(
+        tree.archmap, members, suite, complete=True, preferred=tree.preferred
+    )
+    listing = Listing(members)
+    for member in filter(linker.needs_a_loader, members):
+        all_names = [member, *listing.links_to(member)]
+        if defect := linker.loader_defect(all_names, tree.root, tree.is_image, tree.environment):
+            units.append(Unit(member.path, (frozenset(),), (defect,), files=(member.path,)))
+    return units
 
-    def __init__(
-        self,
-        archmap: ArchMap,
-        tree: ScannedTree,
-        members: Sequence[Member],
-        environment: Mapping[str, str],
-        named_suite: Suite | None,
-    ) -> None:
-        self._archmap = archmap
-        self._tree = tree
-        self._members = {member.path: member for member in members}
-        self._listing = Listing(members)
-        self._environment = environment
-        self._named_suite = named_suite
-        self._units_by_suite: dict[str, list[Unit]] = {}
 
-    def packaged(
-        self,
-        families: Mapping[str, Mapping[str, InstalledPackage]],
-        splits: Mapping[str, SplitLibrary],
-    ) -> Iterator[Library]:
-        for name, owners in sorted(families.items()):
-            if not owners or self._is_left_over(name, owners):
-                continue
-            # AMD's packages in /opt bring their own runtime.
-            is_amds = any(path.startswith("opt/") for path in owners)
-            suite = self._named_suite if is_amds else self._tree.suite
-            units = [unit for unit in self._units(suite) if _main_file(unit) in owners]
-            members = [self._members[path] for path in owners if path in self._members]
-            members = [member for member in members if member.kind != "directory"]
-            absent = tuple(path for path in owners if self._is_gone(path, owners[path]))
-            declares = any(names.GPU_FIELD.lower() in each.fields for each in owners.values())
-            is_broken = bool(absent) or any(member.error for member in members)
-            if units or name in splits or (declares and is_broken):
-                yield Library(name, members, units, suite, owners, absent, splits.get(name))
+def _packaged(
+    tree: ScannedTree,
+    name: str,
+    owners: Mapping[str, InstalledPackage],
+    files: Mapping[str, Member],
+    units: Sequence[Unit],
+    suite: Suite | None,
+) -> Library:
+    members = [files[path] for path in owners if path in files]
+    units = [unit for unit in units if _main_file(unit) in owners]
+    absent = tuple(path for path in owners if _is_gone(tree, path, owners[path]))
+    return Library(name, members, units, suite, owners, absent, tree.splits.get(name))
 
-    def _is_left_over(self, name: str, paths: Iterable[str]) -> bool:
-        """Once Debian's update has replaced a converted library, nothing uses its groups' packs.
 
-        Until then they are part of the library, and do not come here under their own name.
-        """
-        is_of_a_group = names.split_group_package(name, self._archmap.groups) is not None
-        return is_of_a_group and any(f"/{PACKS_DIRECTORY}/" in path for path in paths)
+def _is_to_be_judged(archmap: ArchMap, library: Library) -> bool:
+    """Whether these packages hold GPU code that is used, or held it before they were damaged."""
+    # A group has its own name here only once Debian's update has replaced its converted library.
+    is_of_a_group = names.split_group_package(library.name, archmap.groups) is not None
+    if is_of_a_group and any(f"/{PACKS_DIRECTORY}/" in path for path in library.packages):
+        return False
+    declares = any(names.GPU_FIELD in package.fields for package in library.distinct_packages)
+    is_broken = library.absent or any(member.error for member in library.members)
+    return bool(library.units or (library.split and library.packages) or (declares and is_broken))
 
-    def unpackaged(self, owned: Collection[str]) -> Iterator[Library]:
-        by_main_file = defaultdict(list)
-        for unit in self._units(self._named_suite):
-            if _main_file(unit) not in owned:
-                by_main_file[unit.reader or unit.path].append(unit)
-        wheels = Wheels(self._archmap)
-        for name, units in sorted(by_main_file.items()):
-            paths = [_main_file(units[0]), *(path for unit in units for path in unit.files)]
-            members = [
-                self._members[path] for path in dict.fromkeys(paths) if path in self._members
-            ]
-            wheel = wheels.owner_of(self._tree.on_disk(paths[0]))
-            title = name.rpartition("site-packages/")[2] if wheel else name
-            yield Library(title, members, units, self._named_suite, wheel=wheel)
 
-    def _units(self, suite: Suite | None) -> list[Unit]:
-        """Of the whole tree, since a library and its kernel files may have different owners."""
-        key = suite.name if suite else ""
-        if key not in self._units_by_suite:
-            members, preferred = self._members.values(), self._tree.preferred
-            units = requirements.units(
-                self._archmap, members, suite, complete=True, preferred=preferred
-            )
-            self._units_by_suite[key] = units + list(self._lost_loaders())
-        return self._units_by_suite[key]
+def _unpackaged(
+    tree: ScannedTree, files: Mapping[str, Member], units: Iterable[Unit], suite: Suite | None
+) -> Iterator[Library]:
+    by_library = defaultdict(list)
+    for unit in units:
+        by_library[unit.reader or unit.path].append(unit)
+    main_files = {name: tree.on_disk(_main_file(units[0])) for name, units in by_library.items()}
+    directories = {Path(file).parent for file in main_files.values()}
+    records = [record for each in directories for record in piprecord.records_above(each)]
+    distributions = piprecord.read_all(records)
+    for name, units in sorted(by_library.items()):
+        paths = unique([_main_file(units[0]), *(path for unit in units for path in unit.files)])
+        owner = next((each for each in distributions if main_files[name] in each.rows), None)
+        wheel = Wheel(tree.archmap, owner) if owner else None
+        title = name.rpartition("site-packages/")[2] if wheel else name
+        members = [files[path] for path in paths if path in files]
+        yield Library(title, members, units, suite, wheel=wheel)
 
-    def _lost_loaders(self) -> Iterator[Unit]:
-        tree = self._tree
-        for member in filter(linker.needs_a_loader, self._members.values()):
-            all_names = [member, *self._listing.links_to(member)]
-            if defect := linker.loader_defect(
-                all_names, tree.root, tree.is_image, self._environment
-            ):
-                yield Unit(member.path, (frozenset(),), (defect,), files=(member.path,))
 
-    def _is_gone(self, path: str, package: InstalledPackage) -> bool:
-        """Images leave out documentation, and administrators delete configuration files."""
-        if not path.startswith(("usr/lib/", "opt/")) or "/share/" in path:
-            return False
-        slimmed = self._tree.slimmed(package)
-        if slimmed and path in slimmed.removed:
-            return False
-        return not os.path.lexists(self._tree.on_disk(path))
+def _is_gone(tree: ScannedTree, path: str, package: InstalledPackage) -> bool:
+    """Images leave out documentation, and administrators delete configuration files."""
+    if not path.startswith(("usr/lib/", "opt/")) or "/share/" in path:
+        return False
+    slimmed = tree.slimmed(package)
+    if slimmed and path in slimmed.removed:
+        return False
+    return not os.path.lexists(tree.on_disk(path))
 
 
 def _main_file(unit: Unit) -> str:

@@ -9,18 +9,19 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from debgen.base import atomic, names
 from debgen.base.errors import UserError
 from debgen.base.wording import amount
 from debgen.formats.model import ProgressDisplay
 from debgen.gpus.archmap import ArchMap
-from debgen.machine import dpkg, setuprecord
+from debgen.machine import dpkg, marker, setuprecord
 from debgen.machine.setup import cuts, fetching, hook, loader, plan, split, stamp, unsplit
-from debgen.machine.setup.cuts import CutPackages
 from debgen.machine.setup.plan import SetupPlan
 from debgen.machine.setup.unsplit import LeftWhole, Staged
 from debgen.machine.setuprecord import SetupRecord, SetupSettings
+from debgen.packs import packing
 
 Say = Callable[[str], None]
 
@@ -57,19 +58,18 @@ def set_up(
     say: Say,
     display: ProgressDisplay,
 ) -> None:
-    record = setuprecord.read() or _first_record(archmap, settings)
-    record = replace(record, settings=settings, undoing=False)
+    record = replace(_record(archmap), settings=settings, packages=planned.cut, undoing=False)
     if record.loader_was_kept is None:
         record = replace(record, loader_was_kept=loader.is_kept())
-    record = _record_cuts(record, planned.cut)
+    setuprecord.write(record)
     hook.install()
     stuck = _fetch(archmap, planned, say)
     loader.keep()
     with _dpkg_kept_out():
-        cut = cuts.on_disk(archmap, record)
-        stuck += cuts.to_restore(archmap, cut, settings)
-        record = _record_cuts(record, cut)
-        unwritten = pack(archmap, record, settings, cut, planned.staged, say, display)
+        record = replace(record, packages=cuts.on_disk(archmap, record))
+        setuprecord.write(record)
+        stuck += cuts.to_restore(archmap, record.packages, settings)
+        unwritten = pack(archmap, record, settings, planned.staged, say, display)
     if stuck:
         raise _could_not_fetch(stuck)
     if unwritten:
@@ -79,9 +79,10 @@ def set_up(
 
 def undo(archmap: ArchMap, planned: SetupPlan, say: Say) -> None:
     """The hook goes last. Until then it packs nothing, and says that this is unfinished."""
-    record = setuprecord.read() or _first_record(archmap, SetupSettings())
+    record = _record(archmap)
     unsplit.remove_leftovers(record.packages.values())
-    record = _record_cuts(replace(record, undoing=True), planned.cut)
+    record = replace(record, packages=planned.cut, undoing=True)
+    setuprecord.write(record)
     hook.forget()
     stuck = _fetch(archmap, planned, say)
     stuck += [*planned.stuck, *cuts.on_disk(archmap, record)]
@@ -94,15 +95,12 @@ def undo(archmap: ArchMap, planned: SetupPlan, say: Say) -> None:
     atomic.remove_leftovers(stamp.STATE)
 
 
-def _first_record(archmap: ArchMap, settings: SetupSettings) -> SetupRecord:
-    marker = split.installed_marker(archmap)
-    return SetupRecord(settings, earlier_marker=marker.kept if marker else None)
-
-
-def _record_cuts(record: SetupRecord, cut: CutPackages) -> SetupRecord:
-    record = replace(record, packages={name: entry for name, (_, entry) in cut.items()})
-    setuprecord.write(record)
-    return record
+def _record(archmap: ArchMap) -> SetupRecord:
+    """The stored one, or else a first one, which remembers the marker for --undo."""
+    if record := setuprecord.read():
+        return record
+    earlier = marker.installed_marker(archmap, unsplit.ROOT)
+    return SetupRecord(SetupSettings(), earlier_marker=earlier.kept if earlier else None)
 
 
 def _fetch(archmap: ArchMap, planned: SetupPlan, say: Say) -> list[str]:
@@ -134,7 +132,6 @@ def pack(
     archmap: ArchMap,
     record: SetupRecord,
     settings: SetupSettings,
-    cut: CutPackages,
     ready: Mapping[str, Staged],
     say: Say,
     display: ProgressDisplay,
@@ -143,27 +140,23 @@ def pack(
 
     Those that are `ready` come first, as they make room for the others.
     """
-    entries = {name: entry for name, (_, entry) in cut.items()}
-    packages = plan.to_pack(archmap, cut, settings)
-    fetchable = fetching.fetchable(packages)
+    entries = dict(record.packages)
+    packages = cuts.to_pack(archmap, entries, settings)
     unwritten = []
     for package in sorted(packages, key=lambda package: package.qualified_name not in ready):
         name = package.qualified_name
         try:
-            with ExitStack() as stack, display(f"Packing {name}") as progress:
+            with ExitStack() as stack:
                 staged = ready.get(name)
                 if not (staged and staged.package == package and staged.is_fresh()):
-                    staging = unsplit.staged(
-                        archmap, package, settings, entries.get(name),
-                        fetchable=name in fetchable, progress=progress,
-                    )  # fmt: skip
+                    staging = unsplit.staged(archmap, package, settings, entries.get(name), display)
                     staged = stack.enter_context(staging)
                 if not (staged.packed.changes or name in entries):
                     continue
                 # The record comes first, so that --undo knows of the cut even after a kill.
                 entries[name] = staged.entry
                 setuprecord.write(replace(record, packages=entries))
-                staged.swap()
+                packing.swap(Path(unsplit.ROOT), staged.directory, staged.packed)
         except UserError as error:
             say(plan.left_whole(name, error))
             if not isinstance(error, LeftWhole):
@@ -181,12 +174,10 @@ def _dpkg_kept_out() -> Iterator[None]:
     path = os.path.join(unsplit.ROOT, dpkg.DATABASE, "lock-frontend")
     with atomic.writing(path):
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o640)
-    try:
+    with open(descriptor, "r+b") as lock:
         try:
-            fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):
             remedy = "wait for it to end, and run this command again"
             raise UserError("apt or dpkg is at work", remedy=remedy) from None
         yield
-    finally:
-        os.close(descriptor)

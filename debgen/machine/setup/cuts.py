@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from debgen.base import names
 from debgen.base.errors import UserError
@@ -19,23 +18,17 @@ from debgen.machine.setuprecord import SetupRecord, SetupSettings, SlimmedPackag
 from debgen.packs import table
 from debgen.packs.interface import LOADER_SONAME
 
-
-class CutPackage(NamedTuple):
-    package: InstalledPackage
-    entry: SlimmedPackage
+Cuts = Mapping[str, SlimmedPackage]  # by qualified name
 
 
-CutPackages = Mapping[str, CutPackage]  # by qualified name
-
-
-def recorded(record: SetupRecord | None) -> dict[str, CutPackage]:
+def recorded(record: SetupRecord | None) -> dict[str, SlimmedPackage]:
     """The record's packages that are still as setup cut them, wholly or in part."""
+    entries = record.packages if record else {}
     found = {}
-    if record and record.packages:
-        for package in dpkg.packages(ROOT):
-            entry = record.packages.get(package.qualified_name)
-            if entry and _is_still_cut(package, entry):
-                found[package.qualified_name] = CutPackage(package, entry)
+    for package in dpkg.named(ROOT, entries):
+        entry = entries.get(package.qualified_name)
+        if entry and _is_still_cut(package, entry):
+            found[package.qualified_name] = entry
     return found
 
 
@@ -43,7 +36,7 @@ def _is_still_cut(package: InstalledPackage, entry: SlimmedPackage) -> bool:
     """Whether any of the entry's changes is left. An upgrade or a reinstall ends them all."""
     if entry.version != package.version:
         return False
-    for path in filter(entry.has_changed, dpkg.files(ROOT, package)):
+    for path in {*entry.sizes, *entry.removed}.intersection(dpkg.files(ROOT, package)):
         absolute = os.path.join(ROOT, path)
         if not os.path.lexists(absolute):
             return True
@@ -52,18 +45,15 @@ def _is_still_cut(package: InstalledPackage, entry: SlimmedPackage) -> bool:
     return False
 
 
-def on_disk(archmap: ArchMap, record: SetupRecord | None) -> dict[str, CutPackage]:
+def on_disk(archmap: ArchMap, record: SetupRecord | None) -> dict[str, SlimmedPackage]:
     """Also those whose record went with a purge of debgen. They may have lost anything."""
     found = recorded(record)
+    every_target = (*archmap.isas, *archmap.generics)
     for package in unsplit.candidates():
         if package.qualified_name not in found and (sizes := _files_cut_here(package)):
-            entry = SlimmedPackage(
-                package.version,
-                dropped=(*archmap.isas, *archmap.generics),
-                stripped=True,
-                sizes=sizes,
+            found[package.qualified_name] = SlimmedPackage(
+                package.version, dropped=every_target, stripped=True, sizes=sizes
             )
-            found[package.qualified_name] = CutPackage(package, entry)
     return found
 
 
@@ -87,18 +77,16 @@ def _needs_the_loader(path: str) -> bool:
         return False
 
 
-def to_restore(archmap: ArchMap, cut: CutPackages, settings: SetupSettings) -> CutPackages:
+def to_restore(archmap: ArchMap, cut: Cuts, settings: SetupSettings) -> list[str]:
     """Those that must start again from the package's own files."""
-    found = {}
-    for name, (package, entry) in cut.items():
-        if (
-            entry.lossy
-            or _lacks_wanted_code(archmap, entry, settings)
-            or (entry.stripped and settings.keep_debug)
-            or unsplit.is_excluded(package, settings)
-        ):
-            found[name] = cut[name]
-    return found
+    return [
+        name
+        for name, entry in cut.items()
+        if entry.lossy
+        or _lacks_wanted_code(archmap, entry, settings)
+        or (entry.stripped and settings.keep_debug)
+        or settings.excludes(name)
+    ]
 
 
 def _lacks_wanted_code(archmap: ArchMap, entry: SlimmedPackage, settings: SetupSettings) -> bool:
@@ -110,7 +98,17 @@ def _lacks_wanted_code(archmap: ArchMap, entry: SlimmedPackage, settings: SetupS
     return any(table.worth_keeping(archmap, [Target.parse(t)], others) for t in entry.dropped)
 
 
-def is_up_to_date(archmap: ArchMap, entry: SlimmedPackage, settings: SetupSettings) -> bool:
-    """Whether packing it again could change nothing, which saves reading it."""
-    same_gpus = set(entry.cut_for) == set(map(str, gpus_to_keep(archmap, settings)))
-    return same_gpus and entry.is_intact(ROOT)
+def to_pack(archmap: ArchMap, cut: Cuts, settings: SetupSettings) -> list[InstalledPackage]:
+    """Neither those that are done, nor those whose own files must come back first."""
+    passed_over = set(to_restore(archmap, cut, settings))
+    gpus = set(map(str, gpus_to_keep(archmap, settings)))
+    for name, entry in cut.items():
+        if set(entry.cut_for) == gpus and entry.is_intact(ROOT):
+            passed_over.add(name)
+    return [
+        package
+        for package in unsplit.candidates()
+        if package.is_configured
+        and package.qualified_name not in passed_over
+        and not settings.excludes(package.qualified_name)
+    ]

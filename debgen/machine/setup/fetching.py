@@ -1,17 +1,19 @@
-"""Run apt for setup, which alone can bring a package's own files back."""
+"""Run apt for setup. Only apt can bring a package's own files back."""
 
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from debian.debian_support import Version
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
+from debgen.machine import dpkg
 from debgen.machine.apt import Apt
-from debgen.machine.dpkg import InstalledPackage
 from debgen.machine.setup import stamp
 
 # What the administrator had marked, for as long as apt runs.
@@ -47,16 +49,23 @@ def restore_marks() -> None:
     os.unlink(_MARKS)
 
 
-def fetchable(packages: Iterable[InstalledPackage]) -> dict[str, str]:
+@contextmanager
+def directory_for_packages() -> Iterator[Path]:
+    """A temporary one that apt, which reads as the user _apt, can install from."""
+    with tempfile.TemporaryDirectory(prefix="debgen-") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)
+
+
+def fetchable(qualified_names: Collection[str]) -> dict[str, str]:
     """By qualified name, what makes `apt-get install --reinstall` bring a package's files back.
 
     That is its own version if a repository still has it, or else an upgrade. A package that came
     from a file, or that is held at a version that is gone, is not in the result.
     """
-    packages = list(packages)
-    offers = Apt().offers([package.qualified_name for package in packages])
+    offers = Apt().offers(list(qualified_names))
     found = {}
-    for package in packages:
+    for package in dpkg.named("/", qualified_names):
         name = package.qualified_name
         versions = [offer.version for offer in offers.get(name) or offers.get(package.name, [])]
         on_hold = package.fields.get("Status", "").startswith("hold")
@@ -74,11 +83,10 @@ def download_size(reinstalls: Mapping[str, str]) -> int:
 
 def reinstall(reinstalls: Mapping[str, str]) -> None:
     """As many as apt can. It says why it fails on the others, and the caller sees which."""
-    if not reinstalls or _reinstalled(reinstalls.values()) or len(reinstalls) == 1:
-        return
-    # One file that has left the mirror stops them all.
-    for argument in reinstalls.values():
-        _reinstalled([argument])
+    if reinstalls and not _reinstalled(reinstalls.values()) and len(reinstalls) > 1:
+        # One file that has left the mirror stops them all.
+        for argument in reinstalls.values():
+            _reinstalled([argument])
 
 
 def _reinstalled(arguments: Iterable[str]) -> bool:

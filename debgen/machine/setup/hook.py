@@ -8,7 +8,6 @@ import importlib.util
 import os
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from debgen import __version__
@@ -69,7 +68,7 @@ def install() -> None:
 
 
 def remove() -> None:
-    _remove(CONFIGURATION)
+    Path(CONFIGURATION).unlink(missing_ok=True)
     forget()
     shutil.rmtree(_COPIES, ignore_errors=True)
 
@@ -80,7 +79,7 @@ def remember(fingerprint: str, reminder: str) -> None:
 
 
 def forget() -> None:
-    _remove(stamp.PATH)
+    Path(stamp.PATH).unlink(missing_ok=True)
 
 
 def _home() -> Path:
@@ -142,8 +141,3 @@ def _copy_tree(source: Path, copy: Path) -> None:
 def _write(path: str, text: str) -> None:
     atomic.write_bytes(path, text.encode())
     os.chmod(path, 0o644)  # apt stops for any user who cannot read its configuration.
-
-
-def _remove(path: str) -> None:
-    with suppress(FileNotFoundError):
-        os.unlink(path)

@@ -1,9 +1,5 @@
 """Keep the loader installed. dpkg does not know that the cut files need it."""
 
-import os
-import tempfile
-from pathlib import Path
-
 from debgen.base import names
 from debgen.machine import dpkg, loaderpackage
 from debgen.machine.apt import Apt
@@ -14,7 +10,7 @@ _PACKAGE = names.LOADER_PACKAGE
 
 def is_installed() -> bool:
     """For this machine's own architecture, and new enough for what setup cuts."""
-    for package in dpkg.packages("/", rf"\APackage: {_PACKAGE}\n"):
+    for package in dpkg.named("/", [_PACKAGE]):
         is_native = package.fields["Architecture"] == dpkg.architecture()
         if is_native and package.is_configured and loaderpackage.is_new_enough(package.version):
             return True
@@ -33,9 +29,8 @@ def keep() -> None:
         if offered and loaderpackage.is_new_enough(offered["Version"]):
             fetching.run(["install", "--no-remove", _PACKAGE])
         else:
-            with tempfile.TemporaryDirectory(prefix="debgen-") as directory:
-                os.chmod(directory, 0o755)  # apt reads the package as the user _apt.
-                deb = loaderpackage.build(dpkg.architecture(), Path(directory))
+            with fetching.directory_for_packages() as directory:
+                deb = loaderpackage.build(dpkg.architecture(), directory)
                 fetching.run(["install", "--no-remove", str(deb)])
     Apt().mark({"manual": [_PACKAGE]})
 

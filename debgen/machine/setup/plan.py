@@ -9,17 +9,17 @@ from debgen.base.errors import UserError
 from debgen.base.wording import amount, table
 from debgen.formats.model import ProgressDisplay
 from debgen.gpus.archmap import OVERRIDE, ArchMap
-from debgen.machine.dpkg import InstalledPackage
+from debgen.machine.marker import Marker
 from debgen.machine.setup import cuts, fetching, hook, loader, split, unsplit
-from debgen.machine.setup.cuts import CutPackages
-from debgen.machine.setup.split import Marker, MarkerChange
+from debgen.machine.setup.cuts import Cuts
+from debgen.machine.setup.split import MarkerChange
 from debgen.machine.setup.unsplit import LeftWhole, Staged
 from debgen.machine.setuprecord import SetupRecord, SetupSettings
 
 
 @dataclass
 class SetupPlan:
-    cut: CutPackages  # now
+    cut: Cuts  # now
     marker: MarkerChange | None = None
     reinstalls: dict[str, str] = field(default_factory=dict)  # as fetching.fetchable() gives them
     stuck: list[str] = field(default_factory=list)  # they need that too, and apt cannot fetch them
@@ -33,12 +33,12 @@ class SetupPlan:
         packs = any(staged.packed.changes for staged in self.staged.values()) or self.postponed
         return bool(self.marker or self.reinstalls or self.stuck or self.installs_loader or packs)
 
-    def add_restoring(self, wanted: CutPackages) -> None:
-        self.reinstalls = fetching.fetchable(cut.package for cut in wanted.values())
+    def add_restoring(self, wanted: Collection[str]) -> None:
+        self.reinstalls = fetching.fetchable(wanted)
         self.stuck = [name for name in wanted if name not in self.reinstalls]
         for name in self.stuck:
             self.notes.append(f"{name} stays cut: apt cannot fetch it again.")
-            if wanted[name].entry.lossy:
+            if self.cut[name].lossy:
                 self.notes.append("On another GPU it can still return success without computing.")
 
 
@@ -50,22 +50,15 @@ def for_setup(
     scratch: str | None,
     display: ProgressDisplay,
 ) -> SetupPlan:
-    """The sizes are exact, since it packs the files. They wait for as long as `stack` is open."""
+    """It packs the files, so the sizes are exact. The new files last until `stack` is closed."""
     plan = SetupPlan(cuts.on_disk(archmap, record), installs_loader=not loader.is_installed())
     plan.marker, plan.notes = split.plan_for(archmap, settings)
     plan.add_restoring(cuts.to_restore(archmap, plan.cut, settings))
-    packages = to_pack(archmap, plan.cut, settings)
-    fetchable = fetching.fetchable(packages)
-    for package in packages:
+    for package in cuts.to_pack(archmap, plan.cut, settings):
         name = package.qualified_name
-        earlier = plan.cut[name].entry if name in plan.cut else None
+        staging = unsplit.staged(archmap, package, settings, plan.cut.get(name), display, scratch)
         try:
-            with display(f"Packing {name}") as progress:
-                staging = unsplit.staged(
-                    archmap, package, settings, earlier,
-                    fetchable=name in fetchable, scratch=scratch, progress=progress,
-                )  # fmt: skip
-                plan.staged[name] = stack.enter_context(staging)
+            plan.staged[name] = stack.enter_context(staging)
             plan.notes += [f"{name}: {notice}." for notice in plan.staged[name].packed.notices]
         except LeftWhole as error:
             plan.notes.append(left_whole(name, error))
@@ -73,15 +66,6 @@ def for_setup(
             plan.postponed.append(name)
             plan.notes.append(f"{name} is tried again after the others ({error.cause}).")
     return plan
-
-
-def to_pack(archmap: ArchMap, cut: CutPackages, settings: SetupSettings) -> list[InstalledPackage]:
-    """Neither those that are done, nor those whose own files must come back first."""
-    passed_over = set(cuts.to_restore(archmap, cut, settings))
-    for name, (_, entry) in cut.items():
-        if cuts.is_up_to_date(archmap, entry, settings):
-            passed_over.add(name)
-    return [p for p in unsplit.packable(settings) if p.qualified_name not in passed_over]
 
 
 def left_whole(name: str, error: UserError) -> str:
@@ -97,7 +81,7 @@ def for_undo(archmap: ArchMap, record: SetupRecord | None) -> SetupPlan:
             plan.marker = split.plan_change(archmap, earlier)
         except UserError as error:
             plan.stuck.append(names.MARKER_PACKAGE)
-            plan.notes.append(f"{names.MARKER_PACKAGE} stays as it is: {error.cause}.")
+            plan.notes.append(left_whole(names.MARKER_PACKAGE, error))
     return plan
 
 

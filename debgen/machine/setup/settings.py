@@ -1,9 +1,10 @@
 """Decide which GPUs to keep code for."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from debgen.base.errors import UserError
+from debgen.base.wording import unique
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.gpu import Gpu, Survey
@@ -21,8 +22,9 @@ def for_named(
     groups: Sequence[str],
     survey: Survey,
 ) -> SetupSettings:
-    """Whatever else the machine has now is left out on purpose, and earns no later warning."""
-    chosen = replace(base, gpus=_texts(gpus), groups=tuple(groups), named=True, all_gpus=False)
+    """Whatever else the machine has now is left out on purpose, and is not taken for a new card."""
+    texts = unique(map(str, gpus))
+    chosen = replace(base, gpus=texts, groups=tuple(groups), named=True, all_gpus=False)
     present = {gpu.isa for gpu in survey.gpus if gpu.isa}
     return replace(chosen, ignored=tuple(sorted(present - chosen.isas(archmap))))
 
@@ -40,26 +42,16 @@ def for_machine(
     for gpu in survey.gpus:
         if gpu.unknown:
             raise UserError(f"cannot tell the ISA of {gpu}", remedy=_REMEDY)
-    present = [Target(gpu.isa) for gpu in survey.gpus if gpu.isa]
+    present = [gpu.isa for gpu in survey.gpus if gpu.isa]
     if not present:
         raise UserError(survey.doubt or f"this machine has no AMD GPU that ROCm can use; {_REMEDY}")
-    forced = overrides(archmap, environment).values()
-    return replace(base, gpus=_texts([*present, *forced]), groups=(), ignored=(), all_gpus=False)
-
-
-def newcomers(archmap: ArchMap, settings: SetupSettings, survey: Survey) -> list[Gpu]:
-    """The GPUs that were added or swapped in since these settings were made."""
-    known = settings.isas(archmap) | set(settings.ignored)
-    return [gpu for gpu in survey.gpus if gpu.isa and gpu.isa not in known]
+    forced = map(str, overrides(archmap, environment).values())
+    return replace(base, gpus=unique([*present, *forced]), groups=(), ignored=(), all_gpus=False)
 
 
 def with_newcomers(archmap: ArchMap, settings: SetupSettings, survey: Survey) -> SetupSettings:
-    added = [gpu.isa for gpu in newcomers(archmap, settings, survey) if gpu.isa]
-    return replace(settings, gpus=_texts([*settings.gpus, *added]))
-
-
-def _texts(gpus: Iterable[Target | str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str, gpus)))
+    added = [gpu.isa for gpu in settings.newcomers(archmap, survey.gpus) if gpu.isa]
+    return replace(settings, gpus=unique([*settings.gpus, *added]))
 
 
 def left_out(archmap: ArchMap, settings: SetupSettings, survey: Survey) -> list[Gpu]:

@@ -1,7 +1,5 @@
 """Install, change or remove the marker, once apt has shown that only unwanted groups would go."""
 
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -10,16 +8,12 @@ from debgen.base import names
 from debgen.base.errors import UserError
 from debgen.gpus import sysfs
 from debgen.gpus.archmap import ArchMap
-from debgen.machine import dpkg, installed, marker
+from debgen.machine import dpkg, marker
 from debgen.machine.apt import Apt
+from debgen.machine.marker import Marker, installed_marker
 from debgen.machine.setup import fetching
 from debgen.machine.setup.unsplit import ROOT
 from debgen.machine.setuprecord import SetupSettings
-
-
-class Marker(NamedTuple):
-    kept: tuple[str, ...]  # groups
-    declined: tuple[str, ...] = ()  # see marker.control()
 
 
 class MarkerChange(NamedTuple):
@@ -29,16 +23,9 @@ class MarkerChange(NamedTuple):
     download: int  # bytes
 
 
-def installed_marker(archmap: ArchMap) -> Marker | None:
-    for package in dpkg.packages(ROOT, rf"\APackage: {names.MARKER_PACKAGE}\n"):
-        provided = package.fields.related_names("Provides")
-        kept = tuple(name for name in archmap.groups if names.without(name) not in provided)
-        return Marker(kept, tuple(package.fields.get("Declined-Groups", "").split()))
-    return None
-
-
-def needed(archmap: ArchMap, settings: SetupSettings) -> Marker:
-    kept = marker.groups_for(archmap, settings.isas(archmap), marker.fixed_group(archmap, ROOT))
+def _needed(archmap: ArchMap, settings: SetupSettings) -> Marker:
+    fixed = marker.fixed_group(archmap, ROOT, environment={})
+    kept = marker.groups_for(archmap, settings.isas(archmap), fixed)
     # For a GPU that it does not know, amdgpu-auto would add every group.
     has_unknown_gpu = any(gpu.unknown for gpu in sysfs.read_machine(archmap).gpus)
     others = archmap.groups if has_unknown_gpu else marker.groups_for(archmap, settings.ignored)
@@ -47,14 +34,14 @@ def needed(archmap: ArchMap, settings: SetupSettings) -> Marker:
 
 def plan_for(archmap: ArchMap, settings: SetupSettings) -> tuple[MarkerChange | None, list[str]]:
     """The change, if any, and notes. The marker is skipped if apt would remove other packages."""
-    wanted = needed(archmap, settings)
+    wanted = _needed(archmap, settings)
     try:
         if not wanted.kept:
             raise UserError("these GPUs are in no group")
         return plan_change(archmap, wanted), []
     except UserError as error:
         note = f"Split packages keep every group, because {error.cause}."
-    now = installed_marker(archmap)
+    now = installed_marker(archmap, ROOT)
     if now and not set(wanted.kept) <= set(now.kept):
         return plan_change(archmap, None), [note]
     return None, [note]
@@ -62,7 +49,7 @@ def plan_for(archmap: ArchMap, settings: SetupSettings) -> tuple[MarkerChange | 
 
 def plan_change(archmap: ArchMap, wanted: Marker | None) -> MarkerChange | None:
     """None if the marker is as it should be."""
-    if installed_marker(archmap) == wanted:
+    if installed_marker(archmap, ROOT) == wanted:
         return None
     present = {package.name: package for package in dpkg.packages(ROOT)}
     with _apt_arguments(archmap, wanted) as arguments:
@@ -90,14 +77,11 @@ def carry_out(archmap: ArchMap, change: MarkerChange) -> None:
 
 @contextmanager
 def _apt_arguments(archmap: ArchMap, wanted: Marker | None) -> Iterator[Sequence[str]]:
-    libraries = installed.split_libraries(ROOT)
     if wanted is None:
-        # apt completes a metapackage that is named, where it might remove one that is not.
-        yield ["install", f"{names.MARKER_PACKAGE}-", *marker.metapackages(libraries, ROOT)]
+        yield marker.removal_arguments(ROOT)
         return
-    with tempfile.TemporaryDirectory(prefix="debgen-") as directory:
-        os.chmod(directory, 0o755)  # apt reads the package as the user _apt.
-        path = os.path.join(directory, f"{names.MARKER_PACKAGE}.deb")
+    with fetching.directory_for_packages() as directory:
+        path = f"{directory}/{names.MARKER_PACKAGE}.deb"
         marker.write(path, marker.control(archmap, wanted.kept, wanted.declined))
-        command = marker.install_arguments(archmap, path, wanted.kept, libraries, ROOT)
-        yield [*command[1:], "--allow-downgrades"]  # amdgpu-auto's markers have higher versions.
+        arguments = marker.install_arguments(archmap, path, wanted.kept, ROOT)
+        yield [*arguments, "--allow-downgrades"]  # amdgpu-auto's markers have higher versions.

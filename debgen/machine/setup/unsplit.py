@@ -1,22 +1,22 @@
-"""Pack an installed package where it lies. It keeps its name, and dpkg is none the wiser."""
+"""Pack an installed package where it lies. It keeps its name, and dpkg is not told."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from debgen.base import atomic, names
+from debgen.base import atomic
 from debgen.base.errors import UserError
-from debgen.base.textfile import read_or_empty
-from debgen.formats import debbuild, exclude, tree
-from debgen.formats.model import Member, Progress
+from debgen.formats import debbuild, tree
+from debgen.formats.model import Member, ProgressDisplay
 from debgen.formats.stub import Remedy
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap
-from debgen.machine import dpkg
+from debgen.machine import dpkg, installed
 from debgen.machine.dpkg import InstalledPackage
+from debgen.machine.setup import fetching
 from debgen.machine.setup.settings import gpus_to_keep
 from debgen.machine.setup.stamp import GPU_WORDS
 from debgen.machine.setuprecord import SetupSettings, SlimmedPackage
@@ -40,22 +40,12 @@ def candidates() -> list[InstalledPackage]:
     """The packages that may hold GPU code. A split's groups are the marker's business."""
     found = []
     for package in dpkg.packages(ROOT, "|".join(GPU_WORDS)):
-        is_a_group = any(map(names.is_virtual, package.fields.related_names("Provides")))
         # The loader is installed for one architecture, and it calls the runtime.
         is_native = package.fields.get("Architecture") in (dpkg.architecture(), "all")
-        if is_native and not is_a_group and not package.name.startswith("libamdhip64"):
+        is_the_runtime = package.name.startswith("libamdhip64")
+        if is_native and not (is_the_runtime or installed.is_of_a_group(package.fields)):
             found.append(package)
     return found
-
-
-def packable(settings: SetupSettings) -> list[InstalledPackage]:
-    return [p for p in candidates() if p.is_configured and not is_excluded(p, settings)]
-
-
-def is_excluded(package: InstalledPackage, settings: SetupSettings) -> bool:
-    """The plan shows libfoo0:amd64, so that is what people copy."""
-    spellings = (package.name, package.qualified_name)
-    return any(exclude.covers(pattern, name) for pattern in settings.exclude for name in spellings)
 
 
 @dataclass(frozen=True)
@@ -66,14 +56,11 @@ class Staged:
     packed: PackedTree
     directory: Path
     entry: SlimmedPackage  # the record of it, once they are in place
-    originals: list[object]  # of the files that they replace, as _identities() gives them
+    originals: Mapping[str, object]  # the _identity() of each file that they replace
 
     def is_fresh(self) -> bool:
         """False if the package was upgraded or reinstalled meanwhile."""
-        return _identities(change.path for change in self.packed.changes) == self.originals
-
-    def swap(self) -> None:
-        packing.swap(Path(ROOT), self.directory, self.packed)
+        return all(_identity(path) == before for path, before in self.originals.items())
 
 
 @contextmanager
@@ -82,41 +69,40 @@ def staged(
     package: InstalledPackage,
     settings: SetupSettings,
     earlier: SlimmedPackage | None,
-    *,
-    fetchable: bool,
+    display: ProgressDisplay,
     scratch: str | None = None,
-    progress: Progress | None = None,
 ) -> Iterator[Staged]:
     """Pack the package's own files, and change none of them.
 
     The new files wait on the same file system, unless `scratch` names a directory for a dry run.
     """
     members = list(tree.listed(ROOT, dpkg.files(ROOT, package)))
-    before = dict(zip((m.path for m in members), _identities(m.path for m in members), strict=True))
+    before = {member.path: _identity(member.path) for member in members}
     gpus = gpus_to_keep(archmap, settings)
     remedy = Remedy("run: sudo debgen setup", f"run: sudo apt install --reinstall {package.name}")
     threads = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
     place = os.path.join(scratch or _scratch_place(members), package.name)
     with atomic.scratch_directory(place) as directory:
-        packed = packing.pack_tree(
-            Path(ROOT),
-            cutter.PackDestination(package.name, Path(ROOT), None),
-            archmap,
-            cutter.Settings(keep_debug=settings.keep_debug, threads=threads, remedy=remedy),
-            keep=partial(_kept_targets, archmap, gpus) if gpus else None,
-            members=members,
-            into=Path(directory),
-            progress=progress,
-        )
+        with display(f"Packing {package.qualified_name}") as progress:
+            packed = packing.pack_tree(
+                Path(ROOT),
+                cutter.PackDestination(package.name, Path(ROOT), None),
+                archmap,
+                cutter.Settings(keep_debug=settings.keep_debug, threads=threads, remedy=remedy),
+                keep=partial(_kept_targets, archmap, gpus) if gpus else None,
+                members=members,
+                into=Path(directory),
+                progress=progress,
+            )
         paths = [change.path for change in packed.changes]
-        if paths and not (fetchable or settings.local):
+        if paths and not (settings.local or fetching.fetchable([package.qualified_name])):
             raise LeftWhole(_NOT_FETCHABLE)
         # apt could not bring back a file that the administrator put there, or diverted there.
         untouched = [path for path in paths if not (earlier and path in earlier.sizes)]
         if modified := first_modified(package, untouched):
             raise LeftWhole(f"/{modified} is not the file that the package shipped")
         entry = _entry(package, packed, gpus, settings, earlier or SlimmedPackage(package.version))
-        yield Staged(package, packed, Path(directory), entry, [before[path] for path in paths])
+        yield Staged(package, packed, Path(directory), entry, {p: before[p] for p in paths})
 
 
 def _kept_targets(
@@ -141,22 +127,17 @@ def remove_leftovers(entries: Iterable[SlimmedPackage]) -> None:
         atomic.remove_leftovers(place)
 
 
-def _identities(paths: Iterable[str]) -> list[object]:
-    found: list[object] = []
-    for path in paths:
-        try:
-            status = os.lstat(os.path.join(ROOT, path))
-        except OSError:
-            found.append(None)
-        else:
-            found.append((status.st_ino, status.st_size, status.st_ctime_ns))
-    return found
+def _identity(path: str) -> object:
+    try:
+        status = os.lstat(os.path.join(ROOT, path))
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def first_modified(package: InstalledPackage, paths: Iterable[str]) -> str | None:
     """The first of these files whose checksum is not the package's."""
-    listing = os.path.join(ROOT, dpkg.DATABASE, "info", f"{package.qualified_name}.md5sums")
-    sums = {line[34:]: line[:32] for line in read_or_empty(listing).splitlines()}
+    sums = dpkg.checksums(ROOT, package)
     for path in paths:
         file = Path(ROOT, path)
         if file.is_file() and not file.is_symlink() and debbuild.md5(file) != sums.get(path):
@@ -181,13 +162,11 @@ def _entry(
             if path not in sizes:
                 full_sizes[path] = change.size_before
             sizes[path] = change.size_after
-    gain = packed.size_before - packed.size_after
     return SlimmedPackage(
         package.version,
         cut_for=tuple(map(str, gpus)),
         dropped=tuple(dict.fromkeys([*earlier.dropped, *map(str, packed.dropped)])),
         stripped=earlier.stripped if earlier.sizes else not settings.keep_debug,
-        saved=earlier.saved + gain if earlier.is_intact(ROOT) else max(earlier.saved, gain),
         sizes=sizes,
         removed=tuple(sorted(removed)),
         full_sizes=full_sizes,

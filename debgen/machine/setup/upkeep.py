@@ -1,6 +1,7 @@
 """What the hook does once a GPU package or a card has changed."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 
 from debgen.base import names
 from debgen.gpus import archmap as archmaps
@@ -9,7 +10,7 @@ from debgen.gpus.gpu import Survey
 from debgen.machine import setuprecord
 from debgen.machine.setup import actions, cuts, fetching, hook, loader, release_0_2
 from debgen.machine.setup.actions import Say
-from debgen.machine.setup.settings import newcomers, with_newcomers
+from debgen.machine.setup.settings import with_newcomers
 from debgen.machine.setuprecord import SetupRecord
 
 _RUN = "run: sudo debgen setup"
@@ -39,15 +40,15 @@ def _pack(say: Say) -> bool:
         return True
     # A card that was just added must not lose the code that apt has just brought.
     settings = with_newcomers(archmap, record.settings, survey)
-    cut = cuts.on_disk(archmap, record)
-    return not actions.pack(archmap, record, settings, cut, {}, say, lambda _: nullcontext())
+    record = replace(record, packages=cuts.on_disk(archmap, record))
+    return not actions.pack(archmap, record, settings, {}, say, lambda _: nullcontext())
 
 
 def _why_stopped(record: SetupRecord, survey: Survey) -> str:
     """Why nothing more is packed, and the remedy."""
     if record.undoing:
         return f"`debgen setup --undo` did not finish. To finish it, {_RUN} --undo"
-    if record.loader_was_kept is None:
+    if record.loader_was_kept is None:  # Only debgen 0.2 left that open.
         return release_0_2.NOTICE
     if not loader.is_kept():
         return f"the packed libraries need {names.LOADER_PACKAGE}. To keep it installed, {_RUN}"
@@ -70,7 +71,7 @@ def reminder() -> str:
     survey = sysfs.read_machine(archmap)
     if stopped := _why_stopped(record, survey):
         return stopped
-    if new := newcomers(archmap, settings, survey):
+    if new := settings.newcomers(archmap, survey.gpus):
         gpus = " and ".join(map(str, new))
         return f"the GPU libraries were not packed for this machine's {gpus}. To add it, {_RUN}"
     if behind := cuts.to_restore(archmap, cuts.recorded(record), settings):

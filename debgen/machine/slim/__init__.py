@@ -12,7 +12,6 @@ The packing itself is packs.packing's. This adds what a file needs outside a Deb
     stage        write a tree's new files into a scratch directory
     carried      the copy of the loader that goes with them
     piprecord    pip's list of a wheel's files
-    platformtag  the oldest C library that a wheel says it runs on
     inplace, copy, wheel
                  put the staged files into the tree itself, a copy of it, or a new wheel
 """

@@ -10,7 +10,6 @@ from debgen.base.errors import UserError
 from debgen.formats.model import ProgressDisplay
 from debgen.formats.region import open_region
 from debgen.formats.scan import HEAD_SIZE, input_kind, is_binary
-from debgen.gpus.archmap import ArchMap
 from debgen.machine.slim import job
 from debgen.machine.slim.choice import Request
 from debgen.machine.slim.destination import Destination
@@ -30,6 +29,7 @@ class Inputs(NamedTuple):
     sources: list[str]
     # All the files of the directories of wheels. pip can install only from a complete one.
     companions: list[str]
+    several: bool  # -o then names a directory for them all
 
     @classmethod
     def named(cls, arguments: Sequence[str]) -> "Inputs":
@@ -40,7 +40,7 @@ class Inputs(NamedTuple):
             companions += files
             for path in [file for file in files if file.endswith(".whl")] or [argument]:
                 sources.setdefault(os.path.realpath(path), path)
-        return cls(list(sources.values()), companions)
+        return cls(list(sources.values()), companions, len(arguments) > 1 or bool(companions))
 
 
 def _files_of_wheel_directory(path: str) -> list[str]:
@@ -61,13 +61,10 @@ def _files_of_wheel_directory(path: str) -> list[str]:
 def slim_all(
     inputs: Inputs,
     to: Destination,
-    archmap: ArchMap,
     request: Request,
     debs: DebWriter,
     display: ProgressDisplay,
     say: Callable[[str], None],
-    *,
-    several: bool,
 ) -> list[SlimResult]:
     """Every input is read first, so that a refusal of the last leaves the first unchanged."""
     copies = {}  # from each companion to its place
@@ -76,10 +73,10 @@ def slim_all(
     with _locked(inputs.sources if to.in_place and not to.dry_run else []):
         plans = []
         for source in inputs.sources:
-            place = _destination_among_others(source, to) if several else to
+            place = _destination_among_others(source, to) if inputs.several else to
             with display(f"Reading {os.path.basename(source.rstrip('/'))}") as progress:
-                plans.append(plan(source, place, archmap, request, debs.file_name, progress))
-        if not several and not plans[0].has_gpu_code:
+                plans.append(plan(source, place, request, debs.file_name, progress))
+        if not inputs.several and not plans[0].has_gpu_code:
             cause = "there is no AMD GPU code to slim"
             raise UserError(cause, path=inputs.sources[0], remedy="name a ROCm library")
         _refuse_shared_outputs(plans, copies)
@@ -94,7 +91,7 @@ def slim_all(
             elif each.kind == "deb":
                 results.append(debs.slim(each, display))
             else:
-                results.append(job.slim(each, display, even_unchanged=not several))
+                results.append(job.slim(each, display, even_unchanged=not inputs.several))
     if not to.dry_run:
         changed = {_entry(result.source) for result in results if result.changed}
         for file, path in copies.items():
@@ -115,7 +112,6 @@ def _locked(sources: Sequence[str]) -> Iterator[None]:
 
 
 def _destination_among_others(source: str, to: Destination) -> Destination:
-    """With several inputs, -o names the directory for them all."""
     kind = input_kind(source)
     if kind != "deb":
         to = to._replace(compression=None)

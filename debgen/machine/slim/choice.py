@@ -12,6 +12,7 @@ from debgen.packs import table
 class Request:
     """With no GPU or group, the code of every GPU stays."""
 
+    archmap: ArchMap
     gpus: tuple[Target, ...] = ()
     groups: tuple[Group, ...] = ()
     also: tuple[Target, ...] = ()  # kept if it is there, as for an integrated GPU or an override
@@ -29,18 +30,7 @@ class Request:
         members = [Target(isa) for group in self.groups for isa in group.isas]
         return tuple(dict.fromkeys([*self.gpus, *members, *self.also]))
 
-
-class Chooser:
-    def __init__(self, archmap: ArchMap, request: Request) -> None:
-        self._archmap = archmap
-        self._gpus = request.all_gpus
-
     def keep(self, available: Collection[Target]) -> set[Target]:
         """Of these alternatives, all that some runtime might pick for a requested GPU."""
-        if not self._gpus:
-            return set(available)
-        return table.worth_keeping(self._archmap, available, self._gpus)
-
-    def could_use(self, code: Target) -> bool:
-        """Whether a requested GPU might get this code, for want of better."""
-        return bool(self.keep([code]))
+        gpus = self.all_gpus
+        return table.worth_keeping(self.archmap, available, gpus) if gpus else set(available)

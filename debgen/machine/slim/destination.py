@@ -6,10 +6,8 @@ from typing import NamedTuple
 from debgen.base.errors import UserError
 from debgen.base.wording import printable
 from debgen.formats.scan import read_joined
-from debgen.formats.target_id import Target
-from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs.coverage import listed
-from debgen.machine.slim.choice import Chooser
+from debgen.machine.slim.choice import Request
 
 
 class Destination(NamedTuple):
@@ -66,16 +64,21 @@ def _file_path(source: str, kind: str, path: str, name: str) -> str:
     return path
 
 
-def check_replacement(path: str, to: Destination, archmap: ArchMap, chooser: Chooser) -> list[str]:
+def check_replacement(path: str, to: Destination, request: Request) -> list[str]:
     """Notes on replacing a file that has code for other GPUs, or UserError.
 
     Cuts of one input all get the same name in a directory, which the user may not have foreseen.
     A file that the user named is replaced, with a warning.
     """
-    lost = [t for t in _targets_of(path, archmap) if not chooser.could_use(t)]
-    if not lost:
+    try:
+        members = read_joined(path, request.archmap).members
+    except UserError:
+        return []  # There is no earlier cut.
+    linked = [member for member in members if member.binary and member.binary.is_linked]
+    had = {target for member in linked for bundle in member.bundles for target in bundle.targets}
+    targets = listed(request.archmap, [target for target in had if not request.keep([target])])
+    if not targets:
         return []
-    targets = listed(archmap, lost)
     if path != to.path and not to.force:
         raise UserError(
             f"this is there already, with code for {targets} that the new cut would lack",
@@ -83,13 +86,3 @@ def check_replacement(path: str, to: Destination, archmap: ArchMap, chooser: Cho
             remedy="give each GPU's cut a directory of its own, or pass --force",
         )
     return [f"Warning: this replaces a {printable(path)} that had code for {targets}."]
-
-
-def _targets_of(path: str, archmap: ArchMap) -> set[Target]:
-    """What an earlier cut at this path was made for. Nothing, if it is no such thing."""
-    try:
-        members = read_joined(path, archmap).members
-    except UserError:
-        return set()
-    linked = [member for member in members if member.binary and member.binary.is_linked]
-    return {target for member in linked for bundle in member.bundles for target in bundle.targets}

@@ -16,7 +16,7 @@ from debgen.formats.stub import Remedy
 from debgen.formats.target_id import Target
 from debgen.formats.wheel import open_wheel
 from debgen.gpus.needs.coverage import in_order
-from debgen.machine.slim import carried, copy, inplace, piprecord, platformtag, wheel
+from debgen.machine.slim import carried, copy, inplace, piprecord, wheel
 from debgen.machine.slim.plan import Plan
 from debgen.machine.slim.stage import THREADS, StagedTree, stage
 from debgen.packs.cutter import PackDestination, Settings
@@ -67,10 +67,10 @@ def _staged_result(plan: Plan, staged: StagedTree, notes: Iterable[str] = ()) ->
     if plan.kind != "wheel":
         new = list({path.stat().st_ino: path for path in new}.values())  # The rest are hard links.
     added = sum(path.stat().st_size for path in new)
-    return result_of(plan, staged.parts, added, [*map(sentence, staged.notices), *notes])
+    return result_of(plan, staged.parts, added, [*map(_sentence, staged.notices), *notes])
 
 
-def sentence(notice: str) -> str:
+def _sentence(notice: str) -> str:
     return f"{notice[0].upper()}{notice[1:]}." if notice.startswith("not ") else f"{notice}."
 
 
@@ -102,26 +102,16 @@ def scratch_for(plan: Plan, neighbour: atomic.StrPath | None) -> Iterator[Path]:
             yield Path(os.path.realpath(at))
 
 
-def _root_of(plan: Plan) -> Path:
-    source = Path(os.path.realpath(plan.source))
-    return source if plan.kind == "directory" else source.parent
-
-
 def _records_within(plan: Plan) -> list[Path]:
     files = (member for member in plan.members if member.kind in ("file", "hardlink"))
-    return [_root_of(plan) / member.path for member in files if piprecord.is_record(member.path)]
-
-
-def _label(verb: str, plan: Plan) -> str:
-    return f"{verb} {os.path.basename(plan.source.rstrip('/')) or plan.source}"
+    return [plan.root / file.path for file in files if file.path.endswith(".dist-info/RECORD")]
 
 
 def _slim_in_place(plan: Plan, display: ProgressDisplay) -> SlimResult:
-    root = _root_of(plan)
-    records = {*_records_within(plan), *map(Path, piprecord.records_above(str(root)))}
+    root = plan.root
+    records = _records_within(plan) + piprecord.records_above(root)
     with scratch_for(plan, root / "packed") as into:
-        with display(_label("Packing", plan)) as progress:
-            staged = stage(plan, root, into, records, progress)
+        staged = stage(plan, root, into, records, display)
         result = _staged_result(plan, staged, _loader_notes(plan, staged.loaders))
         if not plan.to.dry_run:
             if plan.kind == "file":
@@ -132,27 +122,25 @@ def _slim_in_place(plan: Plan, display: ProgressDisplay) -> SlimResult:
 
 def _copy_directory(plan: Plan, display: ProgressDisplay) -> SlimResult:
     assert plan.path
-    root, notes = _root_of(plan), []
+    root, notes = plan.root, []
     if (root / "pyvenv.cfg").exists():
         notes.append(
             "The scripts in bin/ still start the old environment: move the copy to its place, "
             "or use --in-place."
         )
     with atomic.new_directory(plan.path) as into:
-        with display(_label("Packing", plan)) as progress:
-            staged = stage(plan, root, Path(into).absolute(), _records_within(plan), progress)
+        staged = stage(plan, root, Path(into).absolute(), _records_within(plan), display)
         result = _staged_result(plan, staged, notes)
-        with display(_label("Copying", plan)) as progress:
+        with display(plan.step("Copying")) as progress:
             copy.complete(staged, plan.members, progress)
     return result
 
 
 def _copy_file(plan: Plan, display: ProgressDisplay, even_unchanged: bool) -> SlimResult:
     assert plan.path
-    root, (member,) = _root_of(plan), plan.members
+    root, (member,) = plan.root, plan.members
     with scratch_for(plan, plan.path) as into:
-        with display(_label("Packing", plan)) as progress:
-            staged = stage(plan, root, into, (), progress)
+        staged = stage(plan, root, into, (), display)
         earlier = carried.beside_a_cut_file(root / member.path) if member.stub else []
         loaders = staged.loaders + [path for path in earlier if path not in staged.loaders]
         result = _staged_result(plan, staged, _loader_notes(plan, loaders))
@@ -181,24 +169,34 @@ def _slim_wheel(plan: Plan, display: ProgressDisplay, even_unchanged: bool) -> S
         open_wheel(region) as source,
         scratch_for(plan, plan.path) as scratch,
     ):
-        with display(_label("Unpacking", plan)) as progress:
+        with display(plan.step("Unpacking")) as progress:
             record = wheel.unpack(source, scratch / "wheel", progress)
         (scratch / "new").mkdir()
-        with display(_label("Packing", plan)) as progress:
-            staged = stage(plan, scratch / "wheel", scratch / "new", [record], progress)
-        result = _staged_result(plan, staged, [wheel.PIP_NOTE] if staged.changes else [])
+        staged = stage(plan, scratch / "wheel", scratch / "new", [record], display)
+        result = _staged_result(
+            plan, staged, [wheel.PIP_NOTE] if staged.written or staged.removed else []
+        )
         if plan.to.dry_run or plan.path is None:
             return result
         # A name with a raised tag needs the same tag inside the wheel.
         name = os.path.basename(plan.source)
-        if result.changed or (even_unchanged and platformtag.file_name(name) != name):
-            with display(_label("Writing", plan)) as progress, atomic.new_file(plan.path) as file:
-                wheel.write(source, record, staged, file, progress)
+        if result.changed or (even_unchanged and wheel.file_name(name) != name):
+            with display(plan.step("Writing")) as progress, atomic.new_file(plan.path) as file:
+                wheel.write(source, record, _new_files(staged), staged.removed, file, progress)
                 if plan.to.in_place:
                     atomic.copy_attributes(plan.source, os.stat(plan.source), file)
         elif even_unchanged and not plan.to.in_place:
             copy_whole(plan.source, plan.path)
     return result
+
+
+def _new_files(staged: StagedTree) -> dict[str, Path]:
+    """Of an unpacked wheel. Its RECORD and label are changed where they lie."""
+    files = {name: staged.into / name for name in (*staged.written, *staged.loaders)}
+    for path, data in staged.records.items():
+        path.write_bytes(data)
+        files[str(path.relative_to(staged.root))] = path
+    return files
 
 
 def copy_whole(source: str, path: str) -> None:
@@ -216,13 +214,10 @@ def pack_package(
 ) -> SlimResult:
     """Pack the unpacked tree of a .deb, where it lies. It will use the machine's loader."""
     again = f"sudo apt install --reinstall {package}={version}"
-    remedy = Remedy(
-        missing=f"install the full package: {again}",
-        damaged=f"reinstall {package}",
-    )
+    remedy = Remedy(missing=f"install the full package: {again}", damaged=f"reinstall {package}")
     settings = Settings(threads=THREADS, remedy=remedy if plan.keep else None)
     packed = pack_tree(
         root, PackDestination(package, root, None), plan.archmap, settings,
         keep=plan.keep, exclude=plan.excluded, progress=progress,
     )  # fmt: skip
-    return result_of(plan, [packed], notes=map(sentence, packed.notices))
+    return result_of(plan, [packed], notes=map(_sentence, packed.notices))

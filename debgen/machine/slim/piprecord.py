@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import glob
 import hashlib
 import io
 import json
@@ -13,9 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from debgen.base.textfile import read_bytes
+from debgen.base.errors import UserError
+from debgen.base.textfile import read_bytes, read_or_empty
 from debgen.formats import limits
-from debgen.formats.region import corrupt
+from debgen.formats.region import corrupt, open_region
 from debgen.formats.target_id import Target, parse_targets
 
 LABEL = "debgen-slim.json"  # beside RECORD
@@ -25,7 +25,7 @@ SIGNATURES = (".jws", ".p7s")  # of RECORD, and false once that changes
 Digest = tuple[str, str]  # the hash and the size, as RECORD writes them
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Distribution:
     """What one wheel installed, or will. Paths are absolute."""
 
@@ -47,8 +47,15 @@ class Distribution:
         name, _, version = stem.partition("-")
         return name, version
 
-    def lists(self, directory: Path, name: str) -> bool:
-        return os.path.join(directory, name) in self.rows
+    @property
+    def label(self) -> Path:
+        return self.record.with_name(LABEL)
+
+    def dropped(self) -> tuple[Target, ...]:
+        """By earlier runs. Nothing, if the label is missing or damaged."""
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            return parse_targets(json.loads(read_or_empty(self.label))["dropped"])
+        return ()
 
     def rewritten(self, digests: Mapping[Path, Digest], gone: Collection[Path]) -> bytes:
         """RECORD with these files changed or added, and without those that are gone."""
@@ -73,18 +80,19 @@ def read(record: Path) -> Distribution:
     return Distribution(record, {os.path.normpath(site / row[0]): row for row in rows})
 
 
-def is_record(path: str) -> bool:
-    return path.endswith(".dist-info/RECORD")
-
-
-def records_above(directory: str) -> list[str]:
-    """The RECORDs that may list what lies in this directory, as those of site-packages do."""
+def read_all(records: Iterable[Path]) -> list[Distribution]:
+    """A damaged one is passed over: pip cannot use it either, and it may be any package's."""
     found = []
-    while True:
-        found += glob.glob(os.path.join(glob.escape(directory), "*.dist-info/RECORD"))
-        if directory == os.path.dirname(directory):
-            return found
-        directory = os.path.dirname(directory)
+    for record in sorted(set(records)):
+        with suppress(UserError):
+            found.append(read(record))
+    return found
+
+
+def records_above(directory: Path) -> list[Path]:
+    """The RECORDs that may list what lies in this directory, as those of site-packages do."""
+    places = (directory, *directory.parents)
+    return [record for place in places for record in place.glob("*.dist-info/RECORD")]
 
 
 def digest(chunks: Iterable[bytes]) -> Digest:
@@ -95,6 +103,11 @@ def digest(chunks: Iterable[bytes]) -> Digest:
     return f"sha256={base64.urlsafe_b64encode(sha256.digest()).decode().rstrip('=')}", str(size)
 
 
+def digest_of_file(path: Path) -> Digest:
+    with open_region(path) as region:
+        return digest(region.chunks())
+
+
 def label(cut_for: str, kept: Iterable[Target], dropped: Iterable[Target]) -> bytes:
     fields = {
         "format": LABEL_FORMAT,
@@ -103,10 +116,3 @@ def label(cut_for: str, kept: Iterable[Target], dropped: Iterable[Target]) -> by
         "dropped": list(map(str, dropped)),
     }
     return (json.dumps(fields, indent=2) + "\n").encode()
-
-
-def dropped_in(label_text: str) -> tuple[Target, ...]:
-    """Nothing, for a label that is missing or damaged."""
-    with suppress(ValueError, KeyError, TypeError, AttributeError):
-        return parse_targets(json.loads(label_text)["dropped"])
-    return ()

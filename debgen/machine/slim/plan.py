@@ -7,7 +7,7 @@ from pathlib import Path
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
-from debgen.formats import exclude, join, kernelfiles
+from debgen.formats import exclude, join
 from debgen.formats.model import Member, Progress, Scan
 from debgen.formats.region import errors_in
 from debgen.formats.scan import input_kind, read_path
@@ -15,8 +15,8 @@ from debgen.formats.target_id import Target
 from debgen.formats.targets import CODE_SUFFIXES
 from debgen.gpus.archmap import ArchMap
 from debgen.gpus.needs.coverage import in_order
-from debgen.machine.slim import destination, neighbours, platformtag, verdict
-from debgen.machine.slim.choice import Chooser, Request
+from debgen.machine.slim import destination, neighbours, verdict, wheel
+from debgen.machine.slim.choice import Request
 from debgen.machine.slim.destination import Destination
 from debgen.packs.cutter import Keep
 
@@ -27,7 +27,6 @@ class Plan:
     kind: str
     to: Destination  # of this input alone
     path: str | None  # of the result; None for a dry run that names no place
-    archmap: ArchMap
     request: Request
     members: Sequence[Member]
     excluded: Collection[str]
@@ -36,12 +35,25 @@ class Plan:
     notes: Sequence[str] = ()
 
     @property
+    def archmap(self) -> ArchMap:
+        return self.request.archmap
+
+    @property
     def keep(self) -> Keep | None:
-        return Chooser(self.archmap, self.request).keep if self.request.all_gpus else None
+        return self.request.keep if self.request.all_gpus else None
+
+    @property
+    def root(self) -> Path:
+        """The real directory that is the input, or that holds it."""
+        source = Path(os.path.realpath(self.source))
+        return source if self.kind == "directory" else source.parent
+
+    def step(self, verb: str) -> str:
+        """A label for the display of progress."""
+        return f"{verb} {os.path.basename(os.path.abspath(self.source))}"
 
     def kept_in(self, members: Iterable[Member]) -> list[Target]:
-        """What merely remains, in a file that stays whole, must not read as a GPU that works."""
-        chooser = Chooser(self.archmap, self.request)
+        """The requested targets that stay. Others in a file that stays whole do not count."""
         targets: set[Target] = set()
         for member in members:
             if member.path in self.excluded or (member.tensile and member.tensile.left_out):
@@ -49,56 +61,46 @@ class Plan:
             targets.update(target for bundle in member.bundles for target in bundle.targets)
             if member.named_target and member.path.endswith(CODE_SUFFIXES):
                 targets.add(member.named_target)
-        return in_order(self.archmap, chooser.keep(targets))
-
-
-def has_gpu_data(archmap: ArchMap, member: Member) -> bool:
-    """Whether the packing may change this file, or have something to say of it."""
-    if member.bundles or member.stub or member.error:
-        return True
-    return "gfx" in member.path and kernelfiles.recognise(member.path, archmap) is not None
+        return in_order(self.archmap, self.request.keep(targets))
 
 
 def plan(
     source: str,
     to: Destination,
-    archmap: ArchMap,
     request: Request,
     deb_name: Callable[[str], str],
     progress: Progress | None = None,
 ) -> Plan:
     """`deb_name` is given the path of a .deb, and gives the file name of its result."""
-    kind = input_kind(source)
+    kind, archmap = input_kind(source), request.archmap
     with errors_in(source):
         name = os.path.basename(source)
         if kind == "deb":
             name = deb_name(source)
         elif kind == "wheel":
-            name = platformtag.file_name(name)
+            name = wheel.file_name(name)
         path = destination.output_path(source, kind, to, name)
         members = _members(source, kind, archmap, progress)
         excluded = exclude.excluded_paths(members, request.exclude)
         included = [member for member in members if member.path not in excluded]
         has_gpu_code = verdict.has_gpu_code(archmap, included)
-        found = Plan(source, kind, to, path, archmap, request, members, excluded, has_gpu_code)
+        found = Plan(source, kind, to, path, request, members, excluded, has_gpu_code)
         if not has_gpu_code:
             return found
         if to.in_place and name != os.path.basename(source):
             remedy = "use -o DIRECTORY/ in place of --in-place"
             raise UserError(f"the result has to be named {name}", remedy=remedy)
 
-        notes = verdict.conclude(archmap, request, included) + _unused_patterns(found)
+        notes = verdict.conclude(request, included) + _unused_patterns(found)
         warnings = []
         if to.in_place:
-            root = Path(os.path.realpath(source))
             changing = [member for member in included if _may_change(member)]
             if kind == "wheel":
-                changing = [Member(root.name, "file")]
-            root = root if kind == "directory" else root.parent
-            neighbours.refuse_files_of_dpkg(root, changing)
-            warnings = neighbours.hard_link_warnings(root, changing, members)
+                changing = [Member(os.path.basename(os.path.realpath(source)), "file")]
+            neighbours.refuse_files_of_dpkg(found.root, changing)
+            warnings = neighbours.hard_link_warnings(found.root, changing, members)
         elif path and kind != "directory":
-            notes += destination.check_replacement(path, to, archmap, Chooser(archmap, request))
+            notes += destination.check_replacement(path, to, request)
     return replace(found, warnings=warnings, notes=notes)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from debgen.base.errors import UserError
-from debgen.base.wording import printable
+from debgen.base.wording import few, printable
 from debgen.formats.model import Member
 from debgen.formats.target_id import Target
 from debgen.formats.targets import CODE_SUFFIXES, kernel_directory
@@ -11,32 +11,29 @@ from debgen.gpus.archmap import OVERRIDE, ArchMap, Fit, Group
 from debgen.gpus.needs import aotriton, coverage, requirements
 from debgen.gpus.needs.coverage import as_if_packed, listed, near_cover, setting
 from debgen.gpus.needs.unit import Unit
-from debgen.machine.slim.choice import Chooser, Request
-
-_MOST_GAPS = 5
+from debgen.machine.slim.choice import Request
 
 
 def has_gpu_code(archmap: ArchMap, members: Sequence[Member]) -> bool:
     return any(member.bundles for member in members) or any(_units(archmap, members))
 
 
-def conclude(archmap: ArchMap, request: Request, members: Sequence[Member]) -> list[str]:
+def conclude(request: Request, members: Sequence[Member]) -> list[str]:
     """The notes for the user, or UserError if a GPU that was asked for lacks its code."""
+    archmap = request.archmap
     needed, loose = _units(archmap, members)
     judge = _Judge(archmap, needed, request.allow_missing)
-    for gpu in request.gpus if needed else ():
-        judge.gpu(gpu)
-    for group in request.groups if needed else ():
-        judge.group(group)
-
-    chooser = Chooser(archmap, request)
-    for unit in loose:
-        if not chooser.keep(unit.targets):
-            judge.notes.append(
-                f"Warning: as in the input, the code objects in {printable(unit.path)} are only"
-                f" for {listed(archmap, unit.targets)}."
-            )
-    return judge.notes
+    if needed:
+        for gpu in request.gpus:
+            judge.gpu(gpu)
+        for group in request.groups:
+            judge.group(group)
+    return judge.notes + [
+        f"Warning: as in the input, the code objects in {printable(unit.path)} are only"
+        f" for {listed(archmap, unit.targets)}."
+        for unit in loose
+        if not request.keep(unit.targets)
+    ]
 
 
 def _units(archmap: ArchMap, members: Sequence[Member]) -> tuple[list[Unit], list[Unit]]:
@@ -105,16 +102,15 @@ class _Judge:
         self.notes += [f"{way}: {', '.join(names)}." for way, names in ways.items() if names]
 
     def _parts_with_code(self, name: str, gpus: Sequence[Target]) -> list[Unit]:
-        """The units, with only the bundles that have code for one of these GPUs. Says the rest."""
+        """The units, less the bundles that serve none of these GPUs. Those are reported."""
         parts, gaps = [], []
         for unit in self._needed:
             served = {choice for choice in set(unit.choices) if self._serves(unit, choice, gpus)}
             choices = tuple(choice for choice in unit.choices if choice in served)
             parts.append(unit._replace(choices=choices))
-            if missing := len(unit.choices) - len(choices):
-                gaps.append(self._gap(unit, missing, gpus))
-        more = [f"and {len(gaps) - _MOST_GAPS} more"] if len(gaps) > _MOST_GAPS else []
-        cause = f"no code for {name} in {', '.join(gaps[:_MOST_GAPS] + more)}"
+            if len(choices) < len(unit.choices):
+                gaps.append(self._gap(unit, gpus))
+        cause = f"no code for {name} in {few(gaps)}"
         if not any(part.choices for part in parts):
             remedy = f"use a build that supports it or, if you set {OVERRIDE}, name that ISA"
             raise UserError(cause, remedy=remedy)
@@ -126,16 +122,11 @@ class _Judge:
         alone = [unit._replace(choices=(choice,))]
         return any(near_cover(self._archmap, as_if_packed(alone, g), g)[0].fit for g in gpus)
 
-    def _gap(self, unit: Unit, missing: int, gpus: Sequence[Target]) -> str:
-        path = printable(unit.path)
-        # A spoilt or absent file says more than a list of the ISAs that are there.
-        for gpu in gpus:
-            for gap in coverage.answer(self._archmap, [unit], gpu).gaps:
-                if gap.defects or (unit.is_directory and self._archmap.best_fit(gap.targets, gpu)):
-                    return f"{path} ({printable(gap.cause)})"
-        if missing < len(unit.choices) and not unit.is_directory:
-            return f"{missing} of the {len(unit.choices)} bundles of {path}"
-        return f"{path} (it has {listed(self._archmap, unit.targets) or 'none'})"
+    def _gap(self, unit: Unit, gpus: Sequence[Target]) -> str:
+        """A spoilt or absent file says more than a list of the ISAs that are there."""
+        gaps = [gap for gpu in gpus for gap in coverage.answer(self._archmap, [unit], gpu).gaps]
+        gap = next((gap for gap in gaps if gap.defects), gaps[0])
+        return printable(f"{unit.path} ({gap.cause})")
 
     def _lacking(self, cause: str) -> None:
         if not self._allow_missing:

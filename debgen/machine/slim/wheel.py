@@ -1,19 +1,19 @@
-"""Unpack a wheel, and write it again with the staged files in place of its own."""
+"""Unpack a wheel, and write it again with some files changed."""
 
 import os
 import re
+import shutil
 import stat
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from debgen.base.errors import UserError
 from debgen.formats import wheel
 from debgen.formats.model import Progress
-from debgen.formats.region import Region, open_region
-from debgen.machine.slim import piprecord, platformtag
+from debgen.formats.region import Region
+from debgen.machine.slim import piprecord
 from debgen.machine.slim.piprecord import Digest
-from debgen.machine.slim.stage import StagedTree
 from debgen.packs.cut import verify
 
 PIP_NOTE = (
@@ -22,6 +22,18 @@ PIP_NOTE = (
 )
 
 _RECORD = re.compile(r"[^/]+\.dist-info/RECORD")
+# The carried loader needs glibc 2.17. manylinux1 and manylinux2010 stand for 2.5 and 2.12.
+_TOO_OLD = re.compile(r"manylinux(?:1|2010|_2_[0-9]|_2_1[0-6])_(?=x86_64)")
+_OLDEST = "manylinux_2_17_"
+
+
+def file_name(name: str) -> str:
+    """With its platform tags raised. They are the name's last part, with dots between them."""
+    start, dash, platforms = name.removesuffix(".whl").rpartition("-")
+    if not name.endswith(".whl") or not _TOO_OLD.search(platforms):
+        return name
+    raised = dict.fromkeys(_TOO_OLD.sub(_OLDEST, platforms).split("."))
+    return f"{start}{dash}{'.'.join(raised)}.whl"
 
 
 def unpack(source: zipfile.ZipFile, root: Path, progress: Progress | None) -> Path:
@@ -53,72 +65,67 @@ def unpack(source: zipfile.ZipFile, root: Path, progress: Progress | None) -> Pa
 def write(
     source: zipfile.ZipFile,
     record: Path,
-    staged: StagedTree,
+    new: Mapping[str, Path],
+    removed: Collection[str],
     descriptor: int,
     progress: Progress | None,
 ) -> None:
-    root = staged.root
+    """Of the tree that unpack() made, with `new` files in place of its own, or beside them."""
+    root = record.parent.parent
     headers = {header.filename: header for header in source.infolist()}
     record_name = str(record.relative_to(root))
-    left_out = staged.removed | {record_name + suffix for suffix in piprecord.SIGNATURES}
-    for path, data in staged.records.items():
-        path.write_bytes(data)
-    _raise_platform_tag(record)
-    record.write_bytes(piprecord.read(record).rewritten({}, [root / name for name in left_out]))
+    signatures = [record_name + suffix for suffix in piprecord.SIGNATURES]
+    digests = _raise_platform_tag(record.with_name("WHEEL"))
+    record.write_bytes(piprecord.read(record).rewritten(digests, [root / s for s in signatures]))
 
-    files = {name: root / name for name in headers if name not in left_out}
-    files |= {name: staged.into / name for name in (*staged.written, *staged.loaders)}
-    files |= {str(path.relative_to(root)): path for path in staged.records}
+    kept = [name for name in headers if name not in removed and name not in signatures]
+    files = {name: root / name for name in kept} | dict(new)
     # The wheel format asks for the metadata at the end, and RECORD is last by custom.
     about = record_name.removesuffix("RECORD")
     names = sorted(files, key=lambda name: (name.startswith(about), name == record_name))
 
-    written = {}
     with open(descriptor, "wb", closefd=False) as out, zipfile.ZipFile(out, "w") as archive:
         archive.comment = source.comment
-        for number, name in enumerate(names):
-            header = _header(name, headers.get(name, headers[record_name]))
-            if name in staged.loaders:
+        for number, name in enumerate(names, 1):
+            like = headers.get(name, headers[record_name])
+            header = zipfile.ZipInfo(name, like.date_time)
+            header.compress_type = like.compress_type
+            header.create_system, header.external_attr = like.create_system, like.external_attr
+            if name not in headers and not name.startswith(about):  # It is a loader.
                 header.external_attr = (stat.S_IFREG | 0o755) << 16
-            written[name] = _add(archive, header, files[name])
+            _add(archive, header, files[name])
             if progress:
-                progress(number + 1, len(names))
-    _read_back(descriptor, written)
+                progress(number, len(names))
+    _read_back(descriptor, files)
 
 
-def _raise_platform_tag(record: Path) -> None:
-    path = record.with_name("WHEEL")
-    old = path.read_bytes() if path.is_file() else b""
-    new = platformtag.wheel_file(old.decode("latin-1")).encode("latin-1")
-    if new != old:
-        path.write_bytes(new)
-        record.write_bytes(piprecord.read(record).rewritten({path: piprecord.digest([new])}, ()))
+def _raise_platform_tag(path: Path) -> dict[Path, Digest]:
+    """In WHEEL, which has a line for each tag. The result is what changes in RECORD."""
+    old = path.read_bytes().decode("latin-1") if path.is_file() else ""
+    lines: list[str] = []
+    for line in old.splitlines(keepends=True):
+        if not line.startswith("Tag:"):
+            lines.append(line)
+        elif (raised := _TOO_OLD.sub(_OLDEST, line)) not in lines:
+            lines.append(raised)
+    if "".join(lines) == old:
+        return {}
+    path.write_bytes("".join(lines).encode("latin-1"))
+    return {path: piprecord.digest_of_file(path)}
 
 
-def _header(name: str, like: zipfile.ZipInfo) -> zipfile.ZipInfo:
-    header = zipfile.ZipInfo(name, like.date_time)
-    header.compress_type = like.compress_type
-    header.create_system, header.external_attr = like.create_system, like.external_attr
-    return header
-
-
-def _add(archive: zipfile.ZipFile, header: zipfile.ZipInfo, path: Path) -> Digest:
+def _add(archive: zipfile.ZipFile, header: zipfile.ZipInfo, path: Path) -> None:
     if header.is_dir():
         archive.writestr(header, b"")
-        return piprecord.digest([])
+        return
     header.file_size = os.path.getsize(path)
-    with open_region(path) as region, archive.open(header, "w") as file:
-
-        def written_chunks(chunks: Iterable[bytes]) -> Iterator[bytes]:
-            for chunk in chunks:
-                file.write(chunk)
-                yield chunk
-
-        return piprecord.digest(written_chunks(region.chunks()))
+    with open(path, "rb") as file, archive.open(header, "w") as member:
+        shutil.copyfileobj(file, member)
 
 
-def _read_back(descriptor: int, written: Mapping[str, Digest]) -> None:
+def _read_back(descriptor: int, files: Mapping[str, Path]) -> None:
+    wanted = {name: piprecord.digest_of_file(files[name]) for name in files if name[-1] != "/"}
     with verify.reading_back(), wheel.open_wheel(Region(descriptor, 0, 0)) as result:
-        found = {h.filename: piprecord.digest(wheel.chunks(result, h)) for h in result.infolist()}
-        if found != written:
+        headers = [header for header in result.infolist() if not header.is_dir()]
+        if {h.filename: piprecord.digest(wheel.chunks(result, h)) for h in headers} != wanted:
             raise UserError("a file differs")
