@@ -103,7 +103,7 @@ class Source(Packages):
         if self.own_list is None:
             reason = "debian/rules has no ISA list that can be read without a build"
             uses_tools = self.rules.line_of("rocm-target-arch") and not isa_lists.rocm_tools_lists()
-            raise Skip(f"{reason}; install pkg-rocm-tools" if uses_tools else reason)
+            raise Skip(f"{reason}; install pkg-rocm-tools, which has it" if uses_tools else reason)
         return self.own_list.words
 
     @property

@@ -77,8 +77,8 @@ def command(
     The repository remembers its inputs and options. With no INPUT, convert takes in the new
     versions. The defaults are --split, --no-keep-debug, --dbgsym and --compress.
 
-    Exit status: 1 if there is no GPU code to convert. It is 2 if an earlier input is gone or has
-    changed; the others are still refreshed.
+    Exit status: 1 if there is no GPU code to convert. It is 2 if a refresh finds that an input
+    is gone or has changed; the others are still refreshed.
 
     \b
     Examples:

@@ -63,7 +63,7 @@ def convert(
         plan.remember(output, request, originals)
         splitting.chosen_groups(archmap, output.state.options)  # Refuse a bad choice at once.
         wanted = output.state.names
-        earlier, problems = plan.earlier_files(output, [*wanted, *(o.package for o in originals)])
+        earlier, gone = plan.earlier_files(output, [*wanted, *(o.package for o in originals)])
         originals += earlier
         archive = None
         if wanted or request.suite:
@@ -72,7 +72,12 @@ def convert(
             originals += inputs.from_apt(archive, wanted, remembered, archmap)
         job = _Job(output, archive, archmap, say, display)
         result = job.run(inputs.in_order(originals), request.dry_run)
-        return replace(result, problems=[*problems, *result.problems])
+    if not request.inputs:
+        return replace(result, problems=[*gone, *result.problems])
+    # A script may add one .deb after another, and delete each. Only a refresh needs them again.
+    for line in gone:
+        say(line)
+    return result
 
 
 @dataclass(frozen=True)

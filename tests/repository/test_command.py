@@ -196,8 +196,8 @@ def test_a_refresh_does_the_rest_and_fails_until_a_gone_file_is_back(debian, rep
     moved = own.rename(tmp_path / "moved.deb")
     support.write_stack(tmp_path / "debian", code, "1.0-2")
     support.index(tmp_path / "debian")
-    for options in ["--dry-run"], [], ["libfoo0", "--json"]:
-        said = debgen("convert", "-o", repo, *options, env=debian, status=2).stderr
+    for options, status in (["--dry-run"], 2), ([], 2), (["libfoo0", "--json"], 0):
+        said = debgen("convert", "-o", repo, *options, env=debian, status=status).stderr
         assert f"{own} is gone" in said and "--forget libown0" in said
     offered = support.seen_by_apt(tmp_path / "apt", repo)
     assert (offered["libfoo0"], offered["libown0"]) == ("1.0-2a~packs1", "1.0-1a~packs1")
