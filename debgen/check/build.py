@@ -134,13 +134,9 @@ def read_package(path: str, archmap: ArchMap, progress: Progress | None) -> Pack
     )
 
 
-def needed_libraries(member: Member) -> tuple[str, ...]:
-    return member.binary.elf.needed if member.binary and member.binary.elf else ()
-
-
 def runtime_suite(packages: Iterable[Package], archmap: ArchMap, distribution: str) -> str:
     """The suite whose HIP runtime will load this code: the SONAME that it links decides."""
-    needed = {name for package in packages for _, elf in package.elf_files() for name in elf.needed}
+    needed = {name for package in packages for file in package.members for name in file.needed}
     majors = {match[1] for match in map(_HIP_SONAME.fullmatch, needed) if match}
     fitting = [suite for suite in archmap.suites.values() if {suite.hip.split(".")[0]} == majors]
     if not majors or archmap.find_suite(distribution) in fitting:

@@ -109,8 +109,8 @@ class Package:
 
     def elf_files(self) -> Iterator[tuple[Member, ElfFacts]]:
         for member in self.members:
-            if member.binary and member.binary.elf:
-                yield member, member.binary.elf
+            if member.elf:
+                yield member, member.elf
 
     def public_libraries(self) -> dict[str, str]:
         """The SONAME, by path, of each library that the linker finds."""

@@ -161,6 +161,11 @@ class Member:
         return (self.elf.soname or "") if self.elf else ""
 
     @property
+    def needed(self) -> tuple[str, ...]:
+        """The libraries that it is linked to."""
+        return self.elf.needed if self.elf else ()
+
+    @property
     def bundles(self) -> tuple[Bundle, ...]:
         return self.binary.bundles if self.binary else ()
 

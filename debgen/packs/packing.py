@@ -14,7 +14,7 @@ from pathlib import Path
 
 from debgen.base import atomic
 from debgen.base.errors import UserError
-from debgen.base.wording import printable
+from debgen.base.wording import few, printable
 from debgen.formats import scan, tensilereader
 from debgen.formats.codeobject import is_host_file
 from debgen.formats.model import Member, Progress, Reading
@@ -317,6 +317,4 @@ def _why_whole(file: Path, archmap: ArchMap) -> str:
 
 
 def some_paths(paths: Collection[str]) -> str:
-    shown = [printable(path) for path in list(paths)[:_MOST_PATHS_IN_A_NOTICE]]
-    others = len(paths) - len(shown)
-    return ", ".join(shown) + (f" and {others:,} more" if others else "")
+    return printable(few(paths, _MOST_PATHS_IN_A_NOTICE))

@@ -4,11 +4,11 @@ The rest is the same in every build, and stands in debian/control: a group's pac
 -common and provides the library's name. docs/packages.md has the whole table.
 """
 
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from debgen.base import names
+from debgen.base.wording import wrap
 from debgen.formats.target_id import Target
 from debgen.gpus.archmap import ArchMap, Group
 from debgen.packs.allocation import Allocation
@@ -150,6 +150,4 @@ def gpu_list(targets: Iterable[Target], archmap: ArchMap) -> str:
 
 
 def _wrap(text: str, first: str = "", rest: str = "") -> str:
-    return textwrap.fill(
-        text, 76, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-    )
+    return wrap(text, first, rest, width=76)

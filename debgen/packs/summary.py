@@ -88,8 +88,8 @@ def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
         if member.binary and member.bundles and not member.stub:
             for target, usage in _bundle_usages(member.binary):
                 usages[target].append(usage)
-            if member.binary.elf and member.binary.elf.span:
-                spans.append((member.path, member.binary.elf.span))
+            if member.elf and member.elf.span:
+                spans.append((member.path, member.elf.span))
 
     targets = {}
     for target in in_order(archmap, usages):
@@ -113,8 +113,8 @@ def summarise(archmap: ArchMap, members: Sequence[Member]) -> Summary:
 
 def _tensile_savings(members: Sequence[Member]) -> dict[str, int]:
     """By path, what compression would save of each plain Tensile file."""
-    facts = [member.binary.elf for member in members if member.binary and member.binary.elf]
-    if not any(f.tensile_reading in (Reading.KNOWN, Reading.THROUGH_LOADER) for f in facts):
+    readings = {member.elf.tensile_reading for member in members if member.elf}
+    if readings.isdisjoint((Reading.KNOWN, Reading.THROUGH_LOADER)):
         return {}
     kinds = defaultdict(list)
     for member in members:

@@ -101,8 +101,8 @@ def _unopened(found: Inspection) -> Iterator[str]:
         yield f"  {member.path}: {member.unopened}, {amount(member.size)}"
     if len(files) > _MOST_FILES:
         yield f"  and {len(files) - _MOST_FILES:,} more"
-    facts = [member.binary.elf for member in found.members if member.binary and member.binary.elf]
-    links_hip = any(n.startswith(("libamdhip64.", "libhiprtc.")) for f in facts for n in f.needed)
+    needed = (name for member in found.members for name in member.needed)
+    links_hip = any(name.startswith(("libamdhip64.", "libhiprtc.")) for name in needed)
     if links_hip and not (files or found.summary.targets or found.summary.cut):
         yield "It links HIP, so it may compile kernels at run time, or keep them as ordinary data."
 

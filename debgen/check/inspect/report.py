@@ -118,11 +118,10 @@ def _file_json(archmap: ArchMap, member: Member) -> dict[str, Any]:
         for entry in (entry for bundle in member.bundles for entry in bundle.entries):
             if entry.target:
                 sizes[entry.target] += entry.size
-    binary = member.binary
     return {
         "path": member.path,
-        "kind": binary.kind if binary else "data",
-        "machine": binary.elf.machine if binary and binary.elf else None,
+        "kind": member.binary.kind if member.binary else "data",
+        "machine": member.elf.machine if member.elf else None,
         "size": member.size,
         "bundles": len(member.bundles),
         "targets": {str(target): sizes[target] for target in coverage.in_order(archmap, sizes)},

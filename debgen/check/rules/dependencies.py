@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from debgen.base import names
 from debgen.base.relations import Clause, Relation
 from debgen.base.wording import few
-from debgen.check.build import Build, needed_libraries
+from debgen.check.build import Build
 from debgen.check.package import DEPENDS, Package, older
 from debgen.check.rule import DESIGN, Hit, Hits, Place, policy, rule
 from debgen.check.source import Source
@@ -115,7 +115,7 @@ def runtime_dependency_missing(build: Build) -> Hits:
         if any(map(_RUNTIME.match, certain_dependencies(build, package))):
             continue
         for member in package.members:
-            if sonames := [n for n in needed_libraries(member) if n.startswith("libamdhip64.so")]:
+            if sonames := [n for n in member.needed if n.startswith("libamdhip64.so")]:
                 wanted = names.package_for_soname(sonames[0])
                 message = f"{package.name} needs {wanted}, for {member.path}"
                 yield Hit(package.place("Depends"), message)

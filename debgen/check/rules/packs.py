@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from debgen.base import names
 from debgen.base.wording import few
-from debgen.check.build import Build, is_pack_file, needed_libraries
+from debgen.check.build import Build, is_pack_file
 from debgen.check.package import Package
 from debgen.check.rule import DESIGN, ONE_BUILD, Hit, Hits, Skip, policy, rule
 from debgen.check.rules.dependencies import certain_dependencies
@@ -166,7 +166,7 @@ def loader_dependency_missing(build: Build) -> Hits:
     start without it."""
     for package, member in build.files:
         # hipBLASLt has no stub, and links the loader for its kernel files.
-        links_loader = LOADER_SONAME in needed_libraries(member)
+        links_loader = LOADER_SONAME in member.needed
         if member.stub and not links_loader:
             yield Hit(package.at(member), f"it is cut, but does not link {LOADER_SONAME}")
         elif links_loader and names.LOADER_PACKAGE not in certain_dependencies(build, package):

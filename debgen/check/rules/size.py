@@ -17,7 +17,7 @@ def near_link_limit(build: Build) -> Hits:
     """A library or program that spans 2 GiB does not link. This one is within a tenth of that, so
     one more ISA or a new upstream release may not build."""
     for package, member in build.files:
-        elf = member.binary.elf if member.binary else None
+        elf = member.elf
         if elf and elf.span >= summary.NEAR_LINK_LIMIT:
             yield Hit(package.at(member), f"it spans {amount(elf.span)} of 2,048 MiB")
 

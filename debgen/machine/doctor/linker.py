@@ -14,17 +14,15 @@ _STANDARD_DIRECTORIES = ("lib", "lib64", "lib/*-linux-*")  # at the root, and be
 
 
 def needs_a_loader(member: Member) -> bool:
-    facts = member.binary.elf if member.binary else None
-    return facts is not None and any(name.startswith(_LOADER_PREFIX) for name in facts.needed)
+    return any(name.startswith(_LOADER_PREFIX) for name in member.needed)
 
 
 def loader_defect(
     names: list[Member], root: str, is_image: bool, environment: Mapping[str, str]
 ) -> Defect | None:
     """`names` are a file that needs a loader, and the links to it. $ORIGIN differs for each."""
-    file = names[0]
-    assert file.binary and file.binary.elf
-    facts = file.binary.elf
+    file, facts = names[0], names[0].elf
+    assert facts
     loader = next(name for name in facts.needed if name.startswith(_LOADER_PREFIX))
 
     directories = environment.get("LD_LIBRARY_PATH", "").split(":")
