@@ -16,6 +16,7 @@ import pytest
 
 from tests.addon import example, support
 from tests.formats import samples
+from tests.formats.split import IMPORT
 from tests.setup.auto import auto_deb
 from tests.setup.machine import HOME, Machine
 from tests.setup.packages import split_library
@@ -23,7 +24,7 @@ from tests.shipping.source import copy_source
 from tests.slim.test_real_wheels import wheels
 from tests.source.debs import installed
 from tests.support import manual, reader, toy
-from tests.support.archive import unpacked_package
+from tests.support.archive import security_mirror, unpacked_package
 from tests.support.cache import cached
 from tests.support.chroot import Chroot
 from tests.support.cli import ROOT
@@ -138,7 +139,8 @@ def test_setup(suite):
         assert small.output("dpkg --verify librocrand1") == ""
 
         user.move_to(image)
-        user.do("mkdir venv")
+        user.follow(until="debgen doctor")
+        user.do("sudo debgen setup --undo; mkdir venv")
         library = unpacked_package(suite, "librocrand1").glob("usr/lib/*/librocrand.so.1")
         shutil.copy(next(library), image.shared / "venv")
         user.follow(negative=[CLUSTER_WITH_AN_MI300A])
@@ -173,14 +175,16 @@ def test_inspect(suite):
 
 
 @follows("docs/slimming.md")
-def test_slimming(suite):
+def test_slimming(suite, tmp_path):
     """These suites' Pythons cannot install CuPy's wheel, so the container gets a made-up one."""
     with (
         desktop(suite, packages=["python3-venv"]) as machine,
         Reader("docs/slimming.md", machine) as user,
     ):
         shutil.copy(next(wheels().glob("cupy*")), machine.shared)
-        wheel = samples.wheel({"foo/a.co": samples.bundle(("gfx906", "gfx908"))})
+        code = samples.bundle(("gfx906", "gfx908"))
+        library = samples.Linker(tmp_path).link([code], extra=IMPORT)
+        wheel = samples.wheel({"foo/libfoo.so": library.read_bytes()})
         (machine.shared / "foo-1-py3-none-any.whl").write_bytes(wheel)
         user.do("python3 -m zipfile --extract cupy*.whl venv; ls ./foo*.whl >requirements.txt")
         user.follow()
@@ -196,6 +200,13 @@ def web_server(tmp_path):
         web.shutdown()
 
 
+def add_security_archive(machine):
+    """An installed trixie has it, and convert insists on it."""
+    if machine.suite == "trixie":
+        source = f"deb {security_mirror()} trixie-security main"
+        machine.run(f"echo '{source}' >>/etc/apt/sources.list; apt-get update")
+
+
 @follows("docs/convert.md")
 def test_convert(suite, web_server, tmp_path):
     """One machine is the lab's server, and then a machine of the lab."""
@@ -205,6 +216,8 @@ def test_convert(suite, web_server, tmp_path):
         desktop(suite) as image,
         Reader("docs/convert.md", lab, instead) as user,
     ):
+        add_security_archive(lab)
+        add_security_archive(image)
         user.follow(until="debgen convert --suite")
 
         (tmp_path / "www").symlink_to(lab.host_path("/srv/www"))

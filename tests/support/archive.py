@@ -15,12 +15,20 @@ def mirror():
     """The main archive's URI: $DEBGEN_TEST_MIRROR, or the one in apt's configuration."""
     if uri := os.environ.get("DEBGEN_TEST_MIRROR"):
         return uri
+    return _configured("Debian", "run apt-get update, or set DEBGEN_TEST_MIRROR")
+
+
+def security_mirror():
+    return _configured("Debian-Security", "add it to apt's sources, and run apt-get update")
+
+
+def _configured(label, remedy):
     need_tools("apt-get")
     uris = subprocess.check_output(
-        ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"], text=True
+        ["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Label: {label}"], text=True
     ).split()
     if not uris:
-        unavailable("apt knows no Debian mirror: run apt-get update, or set DEBGEN_TEST_MIRROR")
+        unavailable(f"apt knows no {label} mirror: {remedy}")
     return uris[0]
 
 

@@ -6,10 +6,14 @@ from . import manual
 
 PACKAGES = ("sudo",)
 USER = "reader"
+_IDENTITY = {"DEBFULLNAME": "The debgen authors", "DEBEMAIL": "debgen@example.org"}
 _DIRECTORY = "/tmp/reader-s-directory"
 
+# A minimal chroot has no useradd.
 _PREPARATION = f"""
-    id {USER} 2>/dev/null || useradd --create-home {USER}
+    if id {USER}; then exit; fi
+    echo '{USER}:*:1000:100::/home/{USER}:/bin/bash' >>/etc/passwd
+    install -d -o {USER} /home/{USER}
     chown {USER} /build
     chmod 755 /build
     echo '{USER} ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/{USER}
@@ -59,7 +63,9 @@ class Reader:
     def _run(self, command, user):
         script = f"trap 'pwd >{_DIRECTORY}' EXIT\nset -e\n{command}"
         line = shlex.join(["runuser", "-u", user, "--", "bash", "-c", script])
-        result = self.machine.run(f"echo y | {line}", cwd=self.directory, check=False)
+        result = self.machine.run(
+            f"echo y | {line}", cwd=self.directory, env=_IDENTITY, check=False
+        )
         self.directory = self.machine.host_path(_DIRECTORY).read_text().strip()
         return result
 
