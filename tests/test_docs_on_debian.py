@@ -283,6 +283,7 @@ def test_splitting_and_checking(suite):
             user.follow()
 
         with Reader("docs/checking.md", machine) as user:
+            user.do("rm -r hipdemo; cp -r unsplit/hipdemo .")
             user.follow(until="debgen check --lintian", negative=["debgen check --suite trixie"])
             user.do("cd /build/unsplit; sudo chown -R $USER .; cd hipdemo; dpkg-buildpackage -b")
             user.do("cd /build/built/hipdemo; mkdir ../old; cp /build/unsplit/*.deb ../old")

@@ -9,7 +9,7 @@ USER = "reader"
 _IDENTITY = {"DEBFULLNAME": "The debgen authors", "DEBEMAIL": "debgen@example.org"}
 _DIRECTORY = "/tmp/reader-s-directory"
 
-# A minimal chroot has no useradd.
+# A minimal chroot has no useradd. An empty file stands for the GPU driver's device.
 _PREPARATION = f"""
     if id {USER}; then exit; fi
     echo '{USER}:*:1000:100::/home/{USER}:/bin/bash' >>/etc/passwd
@@ -21,6 +21,7 @@ _PREPARATION = f"""
     echo "127.0.1.1 $(uname -n)" >>/etc/hosts
     echo 'APT::Get::Assume-Yes "true";' >/etc/apt/apt.conf.d/yes
     install -m 666 /dev/null {_DIRECTORY}
+    install -m 666 /dev/null /dev/kfd
 """
 
 
