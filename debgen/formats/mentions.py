@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from debgen.formats.elf import Elf
 from debgen.formats.model import Member
 from debgen.formats.region import CHUNK, Region, corrupt
+from debgen.formats.tensilefile import STORE
 
 # An index has source kernels, which lie in a .hsaco file, or assembly kernels, in a .co, or both.
 SOURCE_KERNELS = "sourceKernel\xc3"
@@ -56,6 +57,8 @@ def reader_name(member: Member) -> str | None:
 
 def is_named_as_a_reader(path: str) -> bool:
     """With a version, as in librocblas.so.4. A link without one is only for building programs."""
+    if STORE in path.split("/"):
+        return False  # The directory of a library's packs has the library's name.
     return bool(re.match(rf"{_READER.pattern}\.\d[\d.]*$", posixpath.basename(path)))
 
 

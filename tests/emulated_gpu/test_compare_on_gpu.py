@@ -25,7 +25,7 @@ def test_only_right_results_pass(fat, packs, expected):
 
 
 def owner_s_machine(suite):
-    machine = Machine(suite, *RUNTIME[suite], "apt-utils")
+    machine = Machine(suite, *RUNTIME[suite], "apt-utils", "xz-utils")
     shutil.copy(ROOT / "tools/compare_on_gpu.py", machine.shared)
     return machine
 

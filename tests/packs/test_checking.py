@@ -43,6 +43,13 @@ def test_a_sound_split_is_clean(converted):
     assert faults(check(*converted)) == []
 
 
+def test_the_directory_of_its_packs_is_not_taken_for_the_library(converted, tmp_path):
+    def add(tree):
+        (stored_code(tree).parent.with_name("librocblas.so.4.4")).mkdir(exist_ok=True)
+
+    assert findings_after(add, "librocblas4-gfx10", converted, tmp_path) == set()
+
+
 def test_a_file_that_its_group_package_lacks(converted, tmp_path):
     def remove(tree):
         stored_code(tree).unlink()
