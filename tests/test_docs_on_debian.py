@@ -129,10 +129,9 @@ def test_setup(suite):
         with Reader("docs/tensile.md", large) as other:
             other.do("sudo apt-get install zstd")
             other.follow()
-            sums = (
-                r"sed -n 's|usr/.*/\(.*gfx1100\.dat\)$|plain/\1|p' /var/lib/dpkg/info/librocblas*"
-            )
-            other.do(f"{sums}.md5sums | md5sum --check")
+            index = "TensileLibrary.dat" if suite == "trixie" else "TensileLibrary_lazy_gfx1100.dat"
+            checksum = f"$(md5sum <plain/{index} | cut -c -32)"
+            other.do(f'grep "^{checksum} .*/{index}$" /var/lib/dpkg/info/librocblas*.md5sums')
 
         user.move_to(small)
         user.follow(until="apt-get update")
@@ -271,6 +270,7 @@ def test_splitting_and_checking(suite):
         example.unsplit_source(machine.shared / "unsplit")
 
         with Reader("docs/splitting.md", machine) as user:
+            user.do("sudo rm /dev/kfd")  # or the build would test the library on a GPU
             user.do(f"{NO_SIGNING}; cp -r unsplit/hipdemo .")
             user.follow(until="dch")
             # The rest of the page goes on as if there had been no upload.
