@@ -70,11 +70,11 @@ def test_what_clang_23_and_gcc_write():
             mkdir tree
             clang-23 -nogpuinc -nogpulib -fgpu-rdc --offload-arch=gfx1030,gfx1100 -c a.hip
             ar rc tree/liba.a a.o
-            gcc -fopenmp -foffload=amdgcn-amdhsa -foffload-options=-march=gfx1030 -fPIC -shared \
-                openmp.c -o tree/libopenmp.so
+            gcc -fopenmp -foffload=amdgcn-amdhsa -foffload-options=-march=gfx10-3-generic \
+                -fPIC -shared openmp.c -o tree/libopenmp.so
         """)
         tree = machine.shared / "tree"
         assert b"\x10\xff\x10\xad\x02" in (tree / "liba.a").read_bytes()
         assert targets_in(tree / "liba.a") == [ISAS]
-        assert targets_in(tree / "libopenmp.so") == [["gfx1030"]]
+        assert targets_in(tree / "libopenmp.so") == [["gfx10-3-generic"]]
         debgen("doctor", tree, "--gpu=gfx1030")

@@ -36,7 +36,8 @@ def update(package: BinaryPackage, values: Mapping[str, str]) -> None:
 def write_for_whole(library: BinaryPackage) -> None:
     """For a package that is split only on other architectures."""
     description = "On this architecture, it has no code for AMD GPUs."
-    update(library, {**_variables(Relations(), ()), "debgen:Description": description})
+    more = {"debgen:Description": description, "debgen:Suggests": ""}
+    update(library, _variables(Relations(), ()) | more)
 
 
 def write_for_split(
