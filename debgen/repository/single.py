@@ -11,6 +11,7 @@ from debgen.base.deb822 import Stanza
 from debgen.formats import debbuild
 from debgen.formats.model import ProgressDisplay
 from debgen.machine import loaderpackage
+from debgen.machine.installed import declared_targets
 from debgen.machine.slim import job
 from debgen.machine.slim.job import SlimResult
 from debgen.machine.slim.plan import Plan
@@ -47,7 +48,7 @@ def slim(plan: Plan, display: ProgressDisplay) -> SlimResult:
             return result._replace(path=None)
 
         version = versions.converted(original["Version"], 1)
-        fields = Controls(original, version, plan.archmap).library()
+        fields = Controls(_declaring_the_kept(original, result), version, plan.archmap).library()
         compression = plan.to.compression or debbuild.DEFAULT_COMPRESSION
         splitting.write_library(root, fields, unpacked, written, compression)
         atomic.sync(written)
@@ -58,3 +59,12 @@ def slim(plan: Plan, display: ProgressDisplay) -> SlimResult:
         f"It needs {names.LOADER_PACKAGE}, which is in {loader}: install the two together."
     )
     return result
+
+
+def _declaring_the_kept(original: Stanza, result: SlimResult) -> Stanza:
+    """detect, check and rocm-target-arch believe the package's list of its ISAs."""
+    if not (result.dropped and names.GPU_FIELD in original):
+        return original
+    kept = {target.processor for target in result.kept}
+    declared = [target for target in declared_targets(original) if target.processor in kept]
+    return Stanza({**original, names.GPU_FIELD.title(): " ".join(map(str, declared))})

@@ -216,6 +216,17 @@ def test_deb(tmp_path, package):
     assert not list(top.rglob("amdgpu-loader*"))
 
 
+@pytest.mark.parametrize(
+    ("options", "declared"), [((), "gfx906 gfx1010 gfx1030"), (["--gpu=gfx1030"], "gfx1030")]
+)
+def test_a_deb_declares_only_the_isas_that_it_keeps(tmp_path, files, options, declared):
+    field = "X-Rocm-Gpu-Architecture"
+    (tmp_path / "fat.deb").write_bytes(samples.deb(files, f"{field}: gfx906 gfx1010 gfx1030\n"))
+    debgen("slim", "fat.deb", *options, "-o", "slim.deb", cwd=tmp_path)
+    fields = Deb822(subprocess.check_output(["dpkg-deb", "-f", tmp_path / "slim.deb"]).decode())
+    assert fields[field] == declared
+
+
 def test_a_deb_is_what_convert_makes(tmp_path, package):
     debgen("slim", package, "-o", tmp_path / "slim.deb")
     debgen("convert", package, "--no-split", "-o", tmp_path / "repository")
