@@ -94,12 +94,15 @@ def is_pack_file(member: Member) -> bool:
 
 
 def targets_in(members: Iterable[Member]) -> tuple[Target, ...]:
-    """The targets that there is code or data for."""
+    """The targets that there is code or data for. Those that slim left out do not count."""
     found: dict[Target, None] = {}
     for member in members:
         found.update(dict.fromkeys(t for bundle in member.bundles for t in bundle.targets))
         if member.stub:
-            found.update(dict.fromkeys(pack.target for pack in member.stub.packs))
+            kept = (pack.target for pack in member.stub.packs if pack.place != "dropped")
+            found.update(dict.fromkeys(kept))
+        elif member.tensile and member.tensile.left_out:
+            continue
         elif member.named_target and not member.bundles:
             found[member.named_target] = None
     return tuple(found)

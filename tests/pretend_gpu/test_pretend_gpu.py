@@ -90,7 +90,7 @@ def test_memory_works_and_hip_s_own_kernels_do_not_count(chroot):
 def test_the_large_libraries_dispatch(suite, workload, soversion):
     files = unpacked_package(suite, f"lib{workload}{soversion}")
     library = f"/build/usr/lib/x86_64-linux-gnu/lib{workload}.so.{soversion}"
-    with Chroot(suite, "build", ["libroctx64-4"] if suite == "sid" else (), files) as chroot:
+    with Chroot(suite, "build", () if suite == "trixie" else ["libroctx64-4"], files) as chroot:
         for late in False, True:
             run = PretendGpus(chroot, "gfx1030", "gfx1100").call(workload, library, late=late)
             assert run.isas_by_agent == {0: {"gfx1030"}, 1: {"gfx1100"}}
@@ -99,7 +99,8 @@ def test_the_large_libraries_dispatch(suite, workload, soversion):
         # What wording.MISSING_CODE_SYMPTOM says.
         run = PretendGpus(chroot, "gfx1103").call(workload, library, check=False)
         assert run.agents and not run.dispatches
-        assert (run.returncode == 0) == ((suite, workload) != ("sid", "rocblas"))
+        dies = suite == "experimental" or (suite, workload) == ("sid", "rocblas")
+        assert (run.returncode != 0) == dies
 
 
 def test_a_gap_in_the_stand_in_fails_the_test():

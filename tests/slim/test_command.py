@@ -225,6 +225,10 @@ def test_a_deb_declares_only_the_isas_that_it_keeps(tmp_path, files, options, de
     debgen("slim", "fat.deb", *options, "-o", "slim.deb", cwd=tmp_path)
     fields = Deb822(subprocess.check_output(["dpkg-deb", "-f", tmp_path / "slim.deb"]).decode())
     assert fields[field] == declared
+    if options:
+        report = debgen("check", "--json", "slim.deb", cwd=tmp_path, status=None)
+        tags = {finding["tag"] for finding in json.loads(report.stdout)["findings"]}
+        assert not tags & {"unexpected-isa", "pack-missing"}
 
 
 def test_a_deb_is_what_convert_makes(tmp_path, package):
