@@ -1,9 +1,12 @@
 """Fixtures that several test areas share."""
 
 import fcntl
+import functools
+import http.server
 import os
 import subprocess
 import tempfile
+import threading
 
 import pytest
 
@@ -47,3 +50,13 @@ def signing_key(monkeypatch):
         subprocess.run(generate, check=True, capture_output=True)
         yield key
         subprocess.run(["gpgconf", "--kill", "gpg-agent"], check=True)
+
+
+@pytest.fixture
+def web_server(tmp_path):
+    """The address at which tmp_path/www is served."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "www")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as web:
+        threading.Thread(target=web.serve_forever).start()
+        yield f"127.0.0.1:{web.server_port}"
+        web.shutdown()

@@ -3,13 +3,10 @@
 A test sets up what its page takes for granted. `pytest -s` shows all that the commands print.
 """
 
-import functools
-import http.server
 import os
 import shutil
 import subprocess
 import sys
-import threading
 import tomllib
 
 import pytest
@@ -187,16 +184,6 @@ def test_slimming(suite, tmp_path):
         (machine.shared / "foo-1-py3-none-any.whl").write_bytes(wheel)
         user.do("python3 -m zipfile --extract cupy*.whl venv; ls ./foo*.whl >requirements.txt")
         user.follow()
-
-
-@pytest.fixture
-def web_server(tmp_path):
-    """The address at which tmp_path/www is served."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "www")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as web:
-        threading.Thread(target=web.serve_forever).start()
-        yield f"127.0.0.1:{web.server_port}"
-        web.shutdown()
 
 
 def add_security_archive(machine):

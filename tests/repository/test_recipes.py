@@ -3,11 +3,8 @@
 Docker itself is not run: the Dockerfile's one command runs in a fresh trixie chroot.
 """
 
-import functools
-import http.server
 import re
 import shlex
-import threading
 
 import pytest
 
@@ -31,29 +28,19 @@ def convert(tmp_path_factory):
     return lambda line, cwd: debgen(*shlex.split(line)[1:], cwd=cwd, env=env)
 
 
-@pytest.fixture
-def server(tmp_path):
-    """The address of a web server for tmp_path/www."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "www")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as web:
-        threading.Thread(target=web.serve_forever).start()
-        yield f"127.0.0.1:{web.server_port}"
-        web.shutdown()
-
-
 def kernels(chroot, *gpus):
     run = PretendGpus(chroot, *gpus).call("rocrand", "librocrand.so.1")
     assert run.isas_by_agent == {agent: {gpu} for agent, gpu in enumerate(gpus)}
     return [(one.agent, one.kernel) for one in run.dispatches]
 
 
-def test_a_labs_repository_and_the_way_back(convert, signing_key, server, tmp_path):
+def test_a_labs_repository_and_the_way_back(convert, signing_key, web_server, tmp_path):
     on_the_server, _each_night, on_each_machine = blocks("A lab's repository")
     convert(on_the_server.replace("/srv/", ""), tmp_path)
     with Chroot("trixie", packages=[*RUNTIME["trixie"], "librocrand1"]) as machine:
         fat = kernels(machine, "gfx1030", "gfx1100")
         machine.run("""echo 'Acquire::http::Proxy::127.0.0.1 "DIRECT";' >/etc/apt/apt.conf.d/lab""")
-        machine.run(on_each_machine.replace("lab.example", server))
+        machine.run(on_each_machine.replace("lab.example", web_server))
         installed = debs.installed(machine, "librocrand1*")
         assert installed == {"librocrand1", "librocrand1-gfx", *GROUPS}
         assert machine.output(f"dpkg --verify {' '.join(installed)} libamdgpu-packs1") == ""
