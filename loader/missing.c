@@ -21,6 +21,12 @@ static const struct joined *frame_of(const struct module *module, uint32_t bundl
     return &module->frames[stub_bundle(module->stub, bundle)->frame];
 }
 
+/* The packs that would give the GPU its code for this bundle. */
+static pack_set packs_needed(const struct module *module, uint32_t bundle, const struct gpu *gpu)
+{
+    return stub_packs_of(module->stub, bundle) & (gpu->best | gpu->near.packs);
+}
+
 static bool bundle_lacks_code(const struct module *module, uint32_t bundle, const struct gpu *gpu)
 {
     pack_set packs = stub_packs_of(module->stub, bundle);
@@ -29,7 +35,7 @@ static bool bundle_lacks_code(const struct module *module, uint32_t bundle, cons
         return !(packs & joined_for(frame_of(module, bundle), gpu));
     /* It is still held back, so go by what it would get. */
     for (uint32_t n = 0; n < module->stub->packs.count; n++)
-        if (packs & (gpu->best | gpu->near.packs) & pack_bit(n) && store_find(&module->store, n))
+        if (packs_needed(module, bundle, gpu) & pack_bit(n) && store_find(&module->store, n))
             return false;
     return true;
 }
@@ -49,12 +55,6 @@ static uint32_t first_without_code(const struct module *module, uint32_t bundle,
 bool lacks_code(const struct module *module, uint32_t bundle, const struct gpu *gpu)
 {
     return first_without_code(module, bundle, gpu) != ANY_BUNDLE;
-}
-
-/* The packs that would give the GPU its code for this bundle. */
-static pack_set packs_needed(const struct module *module, uint32_t bundle, const struct gpu *gpu)
-{
-    return stub_packs_of(module->stub, bundle) & (gpu->best | gpu->near.packs);
 }
 
 bool lacks_a_pack(const struct module *module, uint32_t bundle)
